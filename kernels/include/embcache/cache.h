@@ -30,6 +30,10 @@ inline constexpr int kMaxLookahead = 64;
 // weights.
 enum class WriteBack { kNever, kNearest, kStochastic };
 
+// How a GPU finds and groups a batch's misses under kLru and kLfu. Slots, counters and outputs are
+// the same either way. kSorted is the plain algorithm, kept as a baseline.
+enum class PrefetchAlgorithm { kSortFree, kSorted };
+
 struct CacheOptions {
   Policy policy = Policy::kLru;
   std::int64_t sets = 1;
@@ -47,6 +51,8 @@ struct CacheOptions {
   int lookahead = 8;
   // A cap on CacheMemory::staging_bytes. Without one, no row is fetched twice for a batch.
   std::optional<std::size_t> max_staging_bytes = {};
+  // The other policies, and the CPU, have one algorithm each and ignore this.
+  PrefetchAlgorithm prefetch_algorithm = PrefetchAlgorithm::kSortFree;
 };
 
 // How many batches ahead of its prefetch to announce each one: `lookahead`, or fewer where
