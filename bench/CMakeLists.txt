@@ -1,85 +1,46 @@
 set(version_file "${CMAKE_CURRENT_BINARY_DIR}/version.cpp")
 add_custom_target(embcache_version
   COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DVERSION=${PROJECT_VERSION}"
-          "-DOUTPUT=${version_file}" -P "${PROJECT_SOURCE_DIR}/cmake/write_version.cmake"
+          "-DBUILD_TYPE=$<CONFIG>" "-DOUTPUT=${version_file}"
+          -P "${PROJECT_SOURCE_DIR}/cmake/write_version.cmake"
   BYPRODUCTS "${version_file}"
   VERBATIM)
 
 find_package(ZLIB REQUIRED)
+find_library(EMBCACHE_XLSXWRITER xlsxwriter REQUIRED)
+find_file(EMBCACHE_CHART_JS chart.min.js PATH_SUFFIXES share/javascript/chart.js REQUIRED)
 add_subdirectory(workload/tensors)
 
 # All but the kernels, open_gpu() and open_cupti(), so that the tests can link it with the executor.
-add_library(embcache_bench OBJECT
-  "${version_file}"
+add_library(embcache_bench STATIC "${version_file}")
+target_include_directories(embcache_bench PUBLIC ../kernels/include)
+target_link_libraries(embcache_bench
+  PUBLIC embcache_analysis embcache_profiling
+  PRIVATE benchmark::benchmark hwy::hwy ZLIB::ZLIB "${EMBCACHE_XLSXWRITER}" embcache_tensors)
+
+# embcache_bench_part(NAME [UNTIMED] [READS_INPUT] SOURCE...) adds objects to embcache_bench.
+#   UNTIMED      is built at -O1, which is far quicker, and with libstdc++'s bounds checks
+#   READS_INPUT  parses users' files by hand, so every sanitizer build instruments it
+function(embcache_bench_part name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "UNTIMED;READS_INPUT" "" "")
+  add_library(${name} OBJECT ${arg_UNPARSED_ARGUMENTS})
+  embcache_unite(${name})
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/kernels/include")
+  target_link_libraries(${name}
+    PRIVATE benchmark::benchmark cxxopts::cxxopts hwy::hwy embcache_profiling)
+  # std::regex overflows the stack on a long argument.
+  target_compile_definitions(${name} PRIVATE CXXOPTS_NO_REGEX)
+  if(arg_UNTIMED)
+    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1> -D_GLIBCXX_ASSERTIONS)
+  endif()
+  if(NOT arg_READS_INPUT AND NOT EMBCACHE_SANITIZE_ALL)
+    embcache_leave_uninstrumented(${name})
+  endif()
+  target_sources(embcache_bench PRIVATE $<TARGET_OBJECTS:${name}>)
+endfunction()
+
+embcache_bench_part(embcache_workload READS_INPUT
   text.cpp
-  cli/arguments.cpp
-  cli/cli.cpp
-  cli/outputs.cpp
-  cli/run_fbgemm.cpp
-  cli/run_options.cpp
-  cli/run_plan.cpp
-  cli/run_policies.cpp
-  cli/run_suite.cpp
-  cli/run_trace.cpp
-  cli/run_workload.cpp
-  cli/runner.cpp
-  fbgemm/cache.cpp
-  fbgemm/compare.cpp
-  fbgemm/data_file.cpp
-  fbgemm/figures.cpp
-  fbgemm/micro.cpp
-  fbgemm/native_line.cpp
-  fbgemm/select.cpp
-  fbgemm/tbe_flags.cpp
-  fbgemm/uvm.cpp
-  measure/ceilings.cpp
-  measure/cpu_timer.cpp
-  measure/host.cpp
-  measure/machine.cpp
-  measure/repetitions.cpp
-  plan/cache_replay.cpp
-  plan/ledger.cpp
-  plan/optimum.cpp
-  plan/row_history.cpp
-  plan/set_sample.cpp
-  plan/use_log.cpp
-  policies/cases.cpp
-  policies/comparison.cpp
-  policies/comparison_writers.cpp
-  results/aligned.cpp
-  results/json.cpp
-  results/output_file.cpp
-  results/result.cpp
-  results/tables.cpp
-  results/trace_path.cpp
-  results/tracelens.cpp
-  suites/cache.cpp
-  suites/cache_choice.cpp
-  suites/cache_inputs.cpp
-  suites/cache_rates.cpp
-  suites/cache_trial.cpp
-  suites/graph_step.cpp
-  suites/parameters.cpp
-  suites/presets.cpp
-  suites/reference.cpp
-  suites/reference_rows.cpp
-  suites/replay.cpp
-  suites/requests.cpp
-  suites/select_matrices.cpp
-  suites/select_trial.cpp
-  suites/sparse_ops.cpp
-  suites/stage_trial.cpp
-  suites/stages.cpp
-  suites/step.cpp
-  suites/step_choice.cpp
-  suites/suite.cpp
-  suites/table_choice.cpp
-  suites/trace_trial.cpp
-  suites/trial.cpp
-  sweep/config.cpp
-  sweep/parameter.cpp
-  sweep/sweep.cpp
-  sweep/table_list.cpp
   workload/device_indices.cpp
   workload/file_order.cpp
   workload/generator.cpp
@@ -107,32 +68,64 @@ add_library(embcache_bench OBJECT
   workload/text/text_table.cpp
   workload/workload.cpp
   workload/zipf.cpp)
-target_include_directories(embcache_bench PUBLIC ../kernels/include)
-target_link_libraries(embcache_bench
-  PUBLIC embcache_analysis embcache_profiling
-  PRIVATE benchmark::benchmark cxxopts::cxxopts hwy::hwy ZLIB::ZLIB embcache_planner
-          embcache_sheets embcache_tensors)
-embcache_unite(embcache_bench ALONE "${version_file}")
-# std::regex overflows the stack on a long argument.
-target_compile_definitions(embcache_bench PRIVATE CXXOPTS_NO_REGEX)
 
-# What `embcache trace` and `workload` print. It is not timed, and compiles far faster at -O1.
-find_library(EMBCACHE_XLSXWRITER xlsxwriter REQUIRED)
-add_library(embcache_sheets STATIC
-  results/sheets_csv.cpp
-  results/sheets_json.cpp
-  results/sheets_text.cpp
-  results/sheets_xlsx.cpp
-  results/trace_sheets.cpp
-  results/workload_report.cpp)
-target_include_directories(embcache_sheets PRIVATE ../kernels/include)
-target_link_libraries(embcache_sheets
-  PRIVATE embcache_analysis embcache_profiling "${EMBCACHE_XLSXWRITER}")
-target_compile_options(embcache_sheets PRIVATE $<$<CONFIG:Release>:-O1>)
-embcache_unite(embcache_sheets)
+embcache_bench_part(embcache_suites
+  measure/ceilings.cpp
+  measure/cpu_timer.cpp
+  measure/host.cpp
+  measure/machine.cpp
+  measure/repetitions.cpp
+  plan/cache_replay.cpp
+  plan/ledger.cpp
+  plan/optimum.cpp
+  plan/row_history.cpp
+  plan/set_sample.cpp
+  plan/use_log.cpp
+  suites/cache.cpp
+  suites/cache_choice.cpp
+  suites/cache_inputs.cpp
+  suites/cache_rates.cpp
+  suites/cache_trial.cpp
+  suites/graph_step.cpp
+  suites/parameters.cpp
+  suites/presets.cpp
+  suites/reference.cpp
+  suites/reference_rows.cpp
+  suites/replay.cpp
+  suites/requests.cpp
+  suites/select_matrices.cpp
+  suites/select_trial.cpp
+  suites/sparse_ops.cpp
+  suites/stage_trial.cpp
+  suites/stages.cpp
+  suites/step.cpp
+  suites/step_choice.cpp
+  suites/suite.cpp
+  suites/table_choice.cpp
+  suites/trace_trial.cpp
+  suites/trial.cpp)
 
-# Likewise the parts of `embcache plan` that replay nothing, and the frame of its page.
-add_library(embcache_planner STATIC
+embcache_bench_part(embcache_commands UNTIMED
+  cli/arguments.cpp
+  cli/cli.cpp
+  cli/outputs.cpp
+  cli/run_fbgemm.cpp
+  cli/run_options.cpp
+  cli/run_plan.cpp
+  cli/run_policies.cpp
+  cli/run_suite.cpp
+  cli/run_trace.cpp
+  cli/run_workload.cpp
+  cli/runner.cpp
+  fbgemm/cache.cpp
+  fbgemm/compare.cpp
+  fbgemm/data_file.cpp
+  fbgemm/figures.cpp
+  fbgemm/micro.cpp
+  fbgemm/native_line.cpp
+  fbgemm/select.cpp
+  fbgemm/tbe_flags.cpp
+  fbgemm/uvm.cpp
   plan/advice.cpp
   plan/bill.cpp
   plan/hbm_tables.cpp
@@ -142,13 +135,31 @@ add_library(embcache_planner STATIC
   plan/plan_text.cpp
   plan/recommend.cpp
   plan/replayer.cpp
-  results/html_page.cpp)
-target_include_directories(embcache_planner PRIVATE ../kernels/include)
-target_link_libraries(embcache_planner PRIVATE embcache_analysis embcache_profiling)
-target_compile_options(embcache_planner PRIVATE $<$<CONFIG:Release>:-O1>)
-embcache_unite(embcache_planner)
-find_file(EMBCACHE_CHART_JS chart.min.js PATH_SUFFIXES share/javascript/chart.js REQUIRED)
-embcache_embed(embcache_planner "${EMBCACHE_CHART_JS}" plan/plan_page.js
+  policies/cases.cpp
+  policies/comparison.cpp
+  policies/comparison_writers.cpp
+  results/aligned.cpp
+  results/digest.cpp
+  results/html_page.cpp
+  results/json.cpp
+  results/json_node.cpp
+  results/output_file.cpp
+  results/report_reader.cpp
+  results/result.cpp
+  results/sheets_csv.cpp
+  results/sheets_json.cpp
+  results/sheets_text.cpp
+  results/sheets_xlsx.cpp
+  results/tables.cpp
+  results/trace_path.cpp
+  results/trace_sheets.cpp
+  results/tracelens.cpp
+  results/workload_report.cpp
+  sweep/config.cpp
+  sweep/parameter.cpp
+  sweep/sweep.cpp
+  sweep/table_list.cpp)
+embcache_embed(embcache_commands "${EMBCACHE_CHART_JS}" plan/plan_page.js
   results/page/line_chart.js results/page/page.css results/page/page.js)
 
 # What embcache_bench leaves open, for this machine.

@@ -2,6 +2,8 @@
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-ffp-contract=off>")
 # Designated initialisers leave out the members that keep their defaults.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>")
+# The code is position independent for Python's sake, which must not cost it any inlining.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>")
 if(EMBCACHE_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
 endif()
@@ -12,6 +14,18 @@ if(EMBCACHE_SANITIZE)
   add_compile_options(${EMBCACHE_SANITIZER_FLAGS})
   add_link_options(-fsanitize=${EMBCACHE_SANITIZE})
 endif()
+
+# In a sanitizer build these targets are then the plain build's objects, which ccache has already.
+function(embcache_leave_uninstrumented)
+  if(NOT EMBCACHE_SANITIZE)
+    return()
+  endif()
+  foreach(target IN LISTS ARGN)
+    get_target_property(options ${target} COMPILE_OPTIONS)
+    list(REMOVE_ITEM options ${EMBCACHE_SANITIZER_FLAGS})
+    set_target_properties(${target} PROPERTIES COMPILE_OPTIONS "${options}")
+  endforeach()
+endfunction()
 
 find_program(EMBCACHE_CCACHE ccache)
 if(EMBCACHE_CCACHE)

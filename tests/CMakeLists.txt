@@ -77,12 +77,5 @@ endif()
 
 add_subdirectory(simt)
 
-# These have no kernels of their own. Without instrumentation they are the plain build's objects,
-# which ccache has already.
-if(EMBCACHE_SANITIZE)
-  foreach(target test_main kernel_suite bench_suite machine_targets bench_tests)
-    get_target_property(options ${target} COMPILE_OPTIONS)
-    list(REMOVE_ITEM options ${EMBCACHE_SANITIZER_FLAGS})
-    set_target_properties(${target} PROPERTIES COMPILE_OPTIONS "${options}")
-  endforeach()
-endif()
+# These have no kernels of their own.
+embcache_leave_uninstrumented(test_main kernel_suite bench_suite machine_targets bench_tests)

@@ -7,8 +7,6 @@ namespace {
 
 using profiling::Json;
 
-constexpr int kSchemaVersion = 1;
-
 Json json_of(const Timing& timing) {
   return {{"median", timing.median()}, {"samples", timing.samples}};
 }
@@ -50,6 +48,11 @@ Json json_of(const Result& result) {
   json["memory"] = json_of(result.memory);
   if (result.time) json["time_us"] = json_of(*result.time);
   if (result.serial_time) json["serial_time_us"] = json_of(*result.serial_time);
+  if (const auto& quality = result.quality) {
+    Json& part = json["quality"] = {{"noise", quality->noise}};
+    if (quality->meets_noise_target) part["meets_noise_target"] = *quality->meets_noise_target;
+    if (!quality->throttling.empty()) part["throttling"] = quality->throttling;
+  }
   if (result.prefetch_hidden) json["prefetch_hidden"] = *result.prefetch_hidden;
   for (const Stage& stage : result.stages) json["stage_time_us"][stage.name] = json_of(stage.time);
   for (const Bandwidth& bandwidth : result.bandwidths) {
@@ -64,24 +67,34 @@ Json json_of(const Result& result) {
   if (const auto& tracing = result.tracing) {
     json["tracing"] = {{"overhead", tracing->overhead},
                        {"lost_records", tracing->lost_records},
-                       {"missing_kernels", tracing->missing_kernels}};
+                       {"missing_kernels", tracing->missing_kernels},
+                       {"hash", tracing->hash}};
   }
+  return json;
+}
+
+Json json_of(const Context& context) {
+  Json json = {{"version", context.version},
+               {"git_commit", context.git_commit},
+               {"date", context.date},
+               {"cpu", context.cpu},
+               {"cpu_vectors", context.cpu_vectors},
+               {"gpu", context.gpu ? Json(*context.gpu) : Json()}};
+  json.update(profiling::json_of(context.details));
   return json;
 }
 
 }  // namespace
 
 void write_json(const Report& report, std::ostream& out) {
-  const Context& context = report.context;
-  Json json = {{"schema_version", kSchemaVersion},
-               {"context",
-                {{"version", context.version},
-                 {"git_commit", context.git_commit},
-                 {"date", context.date},
-                 {"cpu", context.cpu},
-                 {"cpu_vectors", context.cpu_vectors},
-                 {"gpu", context.gpu ? Json(*context.gpu) : Json()}}},
-               {"results", Json::array()}};
+  Json json = {{"schema_version", kResultSchemaVersion}, {"context", json_of(report.context)}};
+  if (const auto& sweep = report.sweep) {
+    json["sweep"] = {{"id", sweep->id},
+                     {"shard", sweep->shard},
+                     {"shards", sweep->shards},
+                     {"pending", sweep->pending}};
+  }
+  json["results"] = Json::array();
   for (const Result& result : report.results) json["results"].push_back(json_of(result));
   out << profiling::text_of(json, 2) << '\n';
 }

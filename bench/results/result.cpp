@@ -15,4 +15,10 @@ std::optional<double> hit_rate(const Traffic& traffic) {
   return static_cast<double>(traffic.hits) / static_cast<double>(traffic.lookups);
 }
 
+std::optional<double> miss_rate(const Result& result) {
+  if (!result.counters || result.counters->traffic.lookups == 0) return std::nullopt;
+  const Traffic& traffic = result.counters->traffic;
+  return static_cast<double>(traffic.misses) / static_cast<double>(traffic.lookups);
+}
+
 }  // namespace embcache::bench

@@ -13,6 +13,8 @@
 
 namespace embcache::bench {
 
+inline constexpr int kResultSchemaVersion = 1;
+
 // Microseconds per batch, with a sample per repetition.
 struct Timing {
   std::vector<double> samples;
@@ -50,7 +52,15 @@ struct Tracing {
   double overhead = 0;  // The traced pass's time over the same pass untraced, minus 1.
   std::int64_t lost_records = 0;
   std::int64_t missing_kernels = 0;
+  std::string hash;     // Of the file, which a later run may overwrite.
   std::string summary;  // Of the trace's analysis, for people.
+};
+
+// How far the times can be trusted.
+struct Quality {
+  double noise = 0;  // The samples' interquartile range over their median.
+  std::optional<bool> meets_noise_target;
+  std::string throttling;  // What slowed the processor while it was timed, if anything did.
 };
 
 struct Result {
@@ -64,6 +74,7 @@ struct Result {
   std::optional<Timing> time;
   // The stages one after another, where `time` is of a pipelined step or a graph.
   std::optional<Timing> serial_time;
+  std::optional<Quality> quality;
   std::optional<double> prefetch_hidden;  // What pipelining saved, over the prefetch's own time.
   std::vector<Stage> stages;
   std::vector<Bandwidth> bandwidths;  // The first is the headline.
@@ -81,14 +92,27 @@ struct Context {
   std::string cpu;
   std::string cpu_vectors;
   std::optional<std::string> gpu;
+  Fields details;  // The build type, the host, and the GPU's driver, clocks and link.
+};
+
+// Which part of which sweep a report is. `--resume` and `merge` go by it.
+struct SweepPart {
+  std::string id;  // A hash of every configuration of the whole sweep.
+  int shard = 1;   // From 1.
+  int shards = 1;
+  std::vector<std::string> pending;  // This part's configurations that have no result yet.
 };
 
 struct Report {
   Context context;
   std::vector<Result> results;
+  std::optional<SweepPart> sweep;
 };
 
 // A ratio of sums; empty without lookups.
 std::optional<double> hit_rate(const Traffic& traffic);
+
+// Misses over lookups; empty without counters or lookups.
+std::optional<double> miss_rate(const Result& result);
 
 }  // namespace embcache::bench

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "bench/results/digest.h"
 #include "bench/results/output_file.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/launch_count.h"
@@ -221,6 +222,7 @@ void trace_trial(Trial& trial, const Device& device, Job& job, const Run& run) {
     job.trace_path.ends_with(".gz") ? profiling::write_gzipped(out, write_plain) : write_plain(out);
   });
   job.result.trace = job.trace_path;
+  job.result.tracing->hash = digest_of_file(job.trace_path).value_or("");
   job.result.tracing->summary = summarize(job.trace_path, run);
 }
 

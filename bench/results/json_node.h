@@ -1,0 +1,53 @@
+// Typed access to a user's JSON file. Every refusal names the file and the place in it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "profiling/fields_json.h"
+
+namespace embcache::bench {
+
+// The file's text in UTF-8, whatever it was saved as, and unzipped.
+std::string read_json_text(const std::filesystem::path& file);
+
+// `origin` names the text in a refusal.
+profiling::Json parse_json(std::string_view text, std::string_view origin);
+
+class JsonNode {
+ public:
+  // Both must outlive the node and its children.
+  JsonNode(const profiling::Json& json, std::string_view origin) : json_(&json), origin_(origin) {}
+
+  // A member that is null counts as absent.
+  std::optional<JsonNode> find(std::string_view key) const;
+  JsonNode at(std::string_view key) const;
+  std::vector<std::pair<std::string, JsonNode>> members() const;
+  std::vector<JsonNode> items() const;
+
+  bool flag() const;
+  std::int64_t count() const;  // A whole number from 0.
+  double number() const;
+  const std::string& text() const;
+  profiling::Value value() const;
+  const profiling::Json& json() const { return *json_; }
+
+  // Throws UsageError: "<origin>: <place> <complaint>".
+  [[noreturn]] void reject(std::string_view complaint) const;
+
+ private:
+  JsonNode child(const profiling::Json& json, std::string place) const;
+  JsonNode member(const profiling::Json& json, std::string_view key) const;
+  void require(bool holds, std::string_view kind) const;
+
+  const profiling::Json* json_;
+  std::string_view origin_;
+  std::string place_;
+};
+
+}  // namespace embcache::bench

@@ -1,0 +1,219 @@
+#include "bench/results/report_reader.h"
+
+#include <set>
+
+#include "bench/results/counter_names.h"
+#include "bench/results/digest.h"
+#include "bench/results/json_node.h"
+#include "bench/text.h"
+#include "bench/usage_error.h"
+
+namespace embcache::bench {
+namespace {
+
+constexpr std::int64_t kMaxShards = 1'000'000;
+
+std::string text_in(const JsonNode& node, std::string_view key) {
+  const std::optional<JsonNode> found = node.find(key);
+  return found ? found->text() : "";
+}
+
+std::int64_t count_in(const JsonNode& node, std::string_view key) {
+  const std::optional<JsonNode> found = node.find(key);
+  return found ? found->count() : 0;
+}
+
+Timing timing_from(const JsonNode& node) {
+  Timing timing;
+  for (const JsonNode& sample : node.at("samples").items()) {
+    if (sample.number() < 0) sample.reject("is a negative time");
+    timing.samples.push_back(sample.number());
+  }
+  if (timing.samples.empty()) node.reject("has no samples");
+  return timing;
+}
+
+MemoryNeed memory_from(const JsonNode& node) {
+  const auto bytes = [](const JsonNode& part, std::string_view key) {
+    return static_cast<std::size_t>(count_in(part, key));
+  };
+  MemoryNeed memory = {.host_bytes = bytes(node, "host_bytes"),
+                       .device_bytes = bytes(node, "device_bytes"),
+                       .managed_bytes = bytes(node, "managed_bytes")};
+  if (const auto cache = node.find("cache")) {
+    memory.cache = {.row_bytes = bytes(*cache, "row_bytes"),
+                    .metadata_bytes = bytes(*cache, "metadata_bytes"),
+                    .scratch_bytes = bytes(*cache, "scratch_bytes"),
+                    .staging_bytes = bytes(*cache, "staging_bytes")};
+  }
+  return memory;
+}
+
+std::optional<Counters> counters_from(const JsonNode& result) {
+  const std::optional<JsonNode> stats = result.find("uvm_cache_stats");
+  const std::optional<JsonNode> traffic = result.find("traffic");
+  if (!stats && !traffic) return std::nullopt;
+  Counters counters;
+  for (const auto& [name, member] : kUvmCacheStats) {
+    if (stats) counters.uvm_cache_stats.*member = count_in(*stats, name);
+  }
+  for (const auto& [name, member] : kTraffic) {
+    if (traffic) counters.traffic.*member = count_in(*traffic, name);
+  }
+  if (const auto tables = result.find("tables")) {
+    for (const JsonNode& table : tables->items()) {
+      counters.traffic.tables.push_back({table.at("hits").count(), table.at("misses").count()});
+    }
+  }
+  return counters;
+}
+
+void read_times(const JsonNode& node, Result& result) {
+  if (const auto time = node.find("time_us")) result.time = timing_from(*time);
+  if (const auto time = node.find("serial_time_us")) result.serial_time = timing_from(*time);
+  if (const auto share = node.find("prefetch_hidden")) result.prefetch_hidden = share->number();
+  if (const auto rate = node.find("lookups_per_second")) result.lookups_per_second = rate->number();
+  if (const auto quality = node.find("quality")) {
+    result.quality = {.noise = quality->at("noise").number(),
+                      .throttling = text_in(*quality, "throttling")};
+    if (const auto is_met = quality->find("meets_noise_target")) {
+      result.quality->meets_noise_target = is_met->flag();
+    }
+  }
+  if (const auto stages = node.find("stage_time_us")) {
+    for (const auto& [name, time] : stages->members()) {
+      result.stages.push_back({name, timing_from(time)});
+    }
+  }
+  if (const auto bandwidths = node.find("bandwidth")) {
+    for (const auto& [name, rate] : bandwidths->members()) {
+      result.bandwidths.push_back({name, rate.at("bytes_per_batch").number(),
+                                   rate.at("gb_per_s").number(), rate.at("ceiling").text(),
+                                   rate.at("ceiling_gb_per_s").number()});
+    }
+  }
+}
+
+Result result_from(const JsonNode& node) {
+  Result result = {.name = node.at("name").text(), .backend = node.at("backend").text()};
+  result.error = text_in(node, "error");
+  if (const auto verified = node.find("verified")) result.verified = verified->flag();
+  if (const auto config = node.find("config")) {
+    for (const auto& [name, field] : config->members()) result.config.set(name, field.value());
+  }
+  if (const auto factor = node.find("effective_load_factor")) {
+    result.effective_load_factor = factor->number();
+  }
+  if (const auto workload = node.find("workload")) {
+    result.workload = {text_in(*workload, "hash"), count_in(*workload, "batches"),
+                       count_in(*workload, "indices")};
+  }
+  if (const auto memory = node.find("memory")) result.memory = memory_from(*memory);
+  read_times(node, result);
+  result.counters = counters_from(node);
+  result.trace = text_in(node, "trace");
+  if (const auto tracing = node.find("tracing")) {
+    result.tracing = {tracing->at("overhead").number(), count_in(*tracing, "lost_records"),
+                      count_in(*tracing, "missing_kernels"), text_in(*tracing, "hash")};
+  }
+  return result;
+}
+
+Context context_from(const JsonNode& node) {
+  Context context;
+  for (const auto& [name, field] : node.members()) {
+    if (name == "version") {
+      context.version = field.text();
+    } else if (name == "git_commit") {
+      context.git_commit = field.text();
+    } else if (name == "date") {
+      context.date = field.text();
+    } else if (name == "cpu") {
+      context.cpu = field.text();
+    } else if (name == "cpu_vectors") {
+      context.cpu_vectors = field.text();
+    } else if (name == "gpu") {
+      context.gpu = field.text();
+    } else if (!field.json().is_object()) {
+      context.details.emplace_back(name, field.value());
+    }
+  }
+  return context;
+}
+
+SweepPart sweep_from(const JsonNode& node) {
+  const std::int64_t shard = node.at("shard").count();
+  const std::int64_t shards = node.at("shards").count();
+  if (shard < 1 || shard > shards || shards > kMaxShards) {
+    node.reject(fmt::format("cannot be shard {} of {}", shard, shards));
+  }
+  SweepPart part = {node.at("id").text(), static_cast<int>(shard), static_cast<int>(shards)};
+  for (const JsonNode& name : node.at("pending").items()) part.pending.push_back(name.text());
+  return part;
+}
+
+}  // namespace
+
+Report parse_report(std::string_view text, std::string_view origin) {
+  const profiling::Json json = parse_json(text, origin);
+  if (!json.is_object() || !json.contains("schema_version")) {
+    refuse("{} is not a result file of embcache: it has no \"schema_version\"", origin);
+  }
+  const JsonNode top(json, origin);
+  const std::int64_t schema = top.at("schema_version").count();
+  if (schema > kResultSchemaVersion) {
+    refuse("{} has schema version {}, but this embcache reads up to {}; upgrade embcache", origin,
+           schema, kResultSchemaVersion);
+  }
+  if (schema < 1) top.at("schema_version").reject("must be 1 or more");
+  if (!top.find("results")) {
+    refuse("{} has no \"results\"; give a file that bench, replay, suite or merge wrote", origin);
+  }
+  Report report = {context_from(top.at("context"))};
+  if (const auto sweep = top.find("sweep")) report.sweep = sweep_from(*sweep);
+  std::set<std::string> names;
+  for (const JsonNode& node : top.at("results").items()) {
+    const Result& result = report.results.emplace_back(result_from(node));
+    if (!names.insert(result.name).second) node.reject("repeats " + in_quotes(result.name));
+  }
+  return report;
+}
+
+Report read_report(const std::filesystem::path& file) {
+  return parse_report(read_json_text(file), file.string());
+}
+
+void require_whole(const Report& report, std::string_view origin) {
+  if (!report.sweep) return;
+  const SweepPart& part = *report.sweep;
+  if (!part.pending.empty()) {
+    refuse("{} is unfinished, with {} configurations to go; run its command again with --resume",
+           origin, part.pending.size());
+  }
+  if (part.shards > 1) {
+    refuse("{} is shard {} of {}; join the shards with embcache merge", origin, part.shard,
+           part.shards);
+  }
+}
+
+std::optional<std::filesystem::path> find_trace(const Result& result,
+                                                const std::filesystem::path& result_file) {
+  namespace fs = std::filesystem;
+  if (result.trace.empty()) return std::nullopt;
+  const fs::path given = result.trace;
+  std::vector<fs::path> candidates;
+  for (auto first = given.begin(); first != given.end(); ++first) {
+    fs::path candidate = result_file.parent_path();
+    for (auto part = first; part != given.end(); ++part) candidate /= *part;
+    candidates.push_back(candidate);
+  }
+  candidates.push_back(given);
+  const std::string hash = result.tracing ? result.tracing->hash : "";
+  for (const fs::path& candidate : candidates) {
+    const std::optional<std::string> found = digest_of_file(candidate);
+    if (found && (hash.empty() || found == hash)) return candidate.lexically_normal();
+  }
+  return std::nullopt;
+}
+
+}  // namespace embcache::bench
