@@ -271,9 +271,9 @@ Parameters single_parameters() {
 }
 
 Plan make_plan(const Arguments& arguments, Config config, const Link& link, const Warn& warn,
-               const Progress& progress) {
+               const Progress& progress, const RequestLog* given) {
   const std::vector<CacheChoice> choices = choices_in(arguments);
-  Requests requests(arguments, Requests::GeneratedWarmup::kNone, warn);
+  Requests requests(arguments, Requests::GeneratedWarmup::kNone, warn, given);
   const WorkloadShape shape = requests.settle(config);
   settle_tables(config);
   config.set_default("cache_precision", config.at("weights_precision"));

@@ -9,7 +9,7 @@
 #include "bench/plan/link.h"
 #include "bench/plan/recommend.h"
 #include "bench/sweep/parameter.h"
-#include "bench/workload/sample_store.h"
+#include "bench/workload/request_log.h"
 
 namespace embcache::bench::plan {
 
@@ -61,7 +61,8 @@ Parameters curve_parameters();
 Parameters single_parameters();
 
 // `config` holds the values of single_parameters(). Throws UsageError for bad flags or input.
+// `given` is as for Requests.
 Plan make_plan(const Arguments& arguments, Config config, const Link& link, const Warn& warn,
-               const Progress& progress);
+               const Progress& progress, const RequestLog* given = nullptr);
 
 }  // namespace embcache::bench::plan

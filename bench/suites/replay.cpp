@@ -20,9 +20,9 @@ Parameters workload_parameters() {
        {threads_parameter(), cache_precision_parameter(), pipeline_depth_parameter()}});
 }
 
-std::vector<Job> plan_replay(const Arguments& arguments, const Run& run) {
+std::vector<Job> plan_replay(const Arguments& arguments, const Run& run, const RequestLog* given) {
   const auto requests =
-      std::make_shared<Requests>(arguments, Requests::GeneratedWarmup::kNone, run.warn);
+      std::make_shared<Requests>(arguments, Requests::GeneratedWarmup::kNone, run.warn, given);
   const Sweep sweep(workload_parameters(), arguments);
   const std::vector<CacheChoice> choices = CacheChoice::all_in(arguments);
   check_sweep_size(sweep.configs().size() * choices.size());
@@ -85,7 +85,7 @@ void replay(const BatchSource& source, const Tables& tables, const CacheOptions&
   }
 }
 
-Suite replay_suite() {
+Suite replay_suite(const RequestLog* given) {
   return {
       .command = "replay",
       .summary = "Count a cache's hits and misses: no weights, no GPU, any table size",
@@ -93,7 +93,9 @@ Suite replay_suite() {
           "--requests log.tsv --columns items --policy direct,lru --cache-load-factor 0.05,0.25",
       .is_timed = false,
       .parameters = concatenated({cache_parameters(), workload_parameters()}),
-      .plan = plan_replay};
+      .plan = [given](const Arguments& arguments, const Run& run) {
+        return plan_replay(arguments, run, given);
+      }};
 }
 
 }  // namespace embcache::bench

@@ -13,9 +13,6 @@
 namespace embcache::bench {
 namespace {
 
-constexpr Names<IdMap, 3> kIdMaps = {
-    {{{"dense", IdMap::kDense}, {"raw", IdMap::kRaw}, {"mod", IdMap::kMod}}}};
-
 constexpr std::int64_t kGeneratedBatches = 100;
 constexpr double kMaxGeneratedRows = 1e15;
 
@@ -131,17 +128,23 @@ Parameters request_parameters(const char* warmup_help) {
   };
 }
 
-Requests::Requests(const Arguments& arguments, GeneratedWarmup generated_warmup, Warn warn)
-    : arguments_(arguments), generated_warmup_(generated_warmup), warn_(std::move(warn)) {
-  const auto given = arguments.find("requests");
-  if (given == arguments.end()) {
+Requests::Requests(const Arguments& arguments, GeneratedWarmup generated_warmup, Warn warn,
+                   const RequestLog* given)
+    : arguments_(arguments),
+      generated_warmup_(generated_warmup),
+      warn_(std::move(warn)),
+      given_(given),
+      has_tensors_(given != nullptr) {
+  if (given != nullptr) return;
+  const auto named = arguments.find("requests");
+  if (named == arguments.end()) {
     check_generator_flags();
     return;
   }
   refuse_any(arguments, kGeneratorNames,
              "shapes generated requests, so it cannot go with --requests");
-  files_ = in_natural_order(given->second);
-  if (const auto moved = std::ranges::mismatch(files_, given->second); moved.in1 != files_.end()) {
+  files_ = in_natural_order(named->second);
+  if (const auto moved = std::ranges::mismatch(files_, named->second); moved.in1 != files_.end()) {
     warn_(fmt::format("the request files run in natural order, so {} comes before {}", *moved.in1,
                       *moved.in2));
   }
@@ -178,7 +181,7 @@ void Requests::check_generator_flags() {
 }
 
 WorkloadShape Requests::settle(Config& config, Reading reading) {
-  return config.has("requests") ? settle_files(config) : settle_generated(config, reading);
+  return is_logged(config) ? settle_files(config) : settle_generated(config, reading);
 }
 
 WorkloadShape Requests::settle_generated(Config& config, Reading reading) {
@@ -215,7 +218,7 @@ WorkloadShape Requests::settle_generated(Config& config, Reading reading) {
 WorkloadShape Requests::settle_files(Config& config) {
   for (const std::string_view name : kGeneratorNames) config.erase(name);
   if (!arguments_.contains("num_tables")) config.erase("num_tables");
-  config.set("requests", files_);
+  if (given_ == nullptr) config.set("requests", files_);
   config.set_default("id_map", std::string(has_tensors_ ? "raw" : "dense"));
   config.set_default("warmup_batches", std::int64_t{0});
   const RequestLog& log = log_for(config);
@@ -245,6 +248,7 @@ std::int64_t Requests::batch_size_for(const Config& config, const RequestLog& lo
 }
 
 const RequestLog& Requests::log_for(const Config& config) {
+  if (given_ != nullptr) return *given_;
   const LogKey key = {
       .id_map = kIdMaps[config.text("id_map")],
       .header = config.has("header") ? std::optional(config.is_on("header")) : std::nullopt,
@@ -274,7 +278,7 @@ const RequestLog& Requests::log_for(const Config& config) {
 Requests::Key Requests::key_of(const Config& config) {
   Key key = {.warmup_batches = config.integer("warmup_batches"),
              .batches = config.integer("warmup_batches") + config.integer("iters")};
-  if (config.has("requests")) {
+  if (is_logged(config)) {
     key.log = &log_for(config);
     key.batch_size = batch_size_for(config, *key.log);
   } else {

@@ -19,6 +19,9 @@
 
 namespace embcache::bench {
 
+inline constexpr Names<IdMap, 3> kIdMaps = {
+    {{{"dense", IdMap::kDense}, {"raw", IdMap::kRaw}, {"mod", IdMap::kMod}}}};
+
 // Those that change the requests come first, so that a sweep builds each workload once.
 Parameters request_parameters(const char* warmup_help);
 
@@ -52,7 +55,9 @@ class Requests {
   // Whether the batches will come from `source` or from `workload`.
   enum class Reading { kStreamed, kHeld };
 
-  Requests(const Arguments& arguments, GeneratedWarmup generated_warmup, Warn warn);
+  // A `given` log stands in for tensor files that have been read, and must outlive this object.
+  Requests(const Arguments& arguments, GeneratedWarmup generated_warmup, Warn warn,
+           const RequestLog* given = nullptr);
 
   // Drops the parameters that do not apply, fills in the defaults that depend on others, and reads
   // any files. The rest take a config that has been through here.
@@ -85,6 +90,7 @@ class Requests {
     auto operator<=>(const LogKey&) const = default;  // NOLINT(modernize-use-nullptr): the 0 of <=>
   };
 
+  bool is_logged(const Config& config) const { return given_ != nullptr || config.has("requests"); }
   void check_generator_flags();
   WorkloadShape settle_generated(Config& config, Reading reading);
   WorkloadShape settle_files(Config& config);
@@ -96,9 +102,10 @@ class Requests {
   Arguments arguments_;
   GeneratedWarmup generated_warmup_;
   Warn warn_;
+  const RequestLog* given_;
   std::optional<std::size_t> listed_tables_;  // Set where a list stands in for --num-tables.
   std::vector<std::string> files_;            // In the order in which they are read.
-  bool has_tensors_ = false;
+  bool has_tensors_;
   KeepLast<Key, WorkloadShape> shape_;
   std::map<LogKey, RequestLog> logs_;
   KeepLast<Key, Workload> workload_;

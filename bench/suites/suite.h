@@ -47,7 +47,7 @@ struct Suite {
   bool is_timed;  // It takes a back end, and can be traced.
   Parameters parameters;
   // Throws UsageError for anything that can be known to fail.
-  std::vector<Job> (*plan)(const Arguments&, const Run&);
+  std::function<std::vector<Job>(const Arguments&, const Run&)> plan;
 };
 
 // Throws UsageError, as "<flag> <why>", if the user gave one of these and no job's config has it.
@@ -57,6 +57,6 @@ void refuse_unused(const Arguments& arguments, const std::vector<Job>& jobs,
 Suite cache_suite();
 Suite stages_suite();
 Suite sparse_ops_suite();
-Suite replay_suite();
+Suite replay_suite(const RequestLog* given = nullptr);  // As for Requests.
 
 }  // namespace embcache::bench

@@ -53,8 +53,10 @@ class RequestLog::Stream final : public BatchStream {
 };
 
 RequestLog::RequestLog(const LogOptions& options, const Warn& warn)
-    : store_(are_tensor_files(options.files) ? open_tensor_store(options, warn)
-                                             : open_text_store(options, warn)) {
+    : RequestLog(are_tensor_files(options.files) ? open_tensor_store(options, warn)
+                                                 : open_text_store(options, warn)) {}
+
+RequestLog::RequestLog(std::unique_ptr<SampleStore> store) : store_(std::move(store)) {
   for (const std::int64_t samples : store_->saved_batches()) {
     saved_starts_.push_back(saved_starts_.back() + samples);
   }

@@ -20,6 +20,7 @@ class RequestLog {
   static constexpr std::int64_t kAsSaved = 0;
 
   RequestLog(const LogOptions& options, const Warn& warn);
+  explicit RequestLog(std::unique_ptr<SampleStore> store);
 
   std::int64_t samples() const { return store_->samples(); }
   std::int64_t batch_count(std::int64_t batch_size) const;
