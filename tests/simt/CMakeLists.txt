@@ -33,3 +33,8 @@ if(EMBCACHE_NVTX_INCLUDE_DIR)
     COMPILE_OPTIONS "-idirafter${EMBCACHE_NVTX_INCLUDE_DIR}")
   target_sources(simt_bench_tests PRIVATE ../profiling/nvtx_test.cpp)
 endif()
+
+if(EMBCACHE_PYTHON)
+  embcache_test(simt_python_tests
+    SOURCES ../python/executor_test.cpp LIBRARIES embcache_frontend embcache_simt)
+endif()

@@ -1,0 +1,125 @@
+"""`embcache replay`, `plan` and `trace analyze`, which return the JSON of those commands."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+from . import _batches, _core, _options
+
+Json: TypeAlias = dict[str, Any]
+
+_REPLAY_OPTIONS = frozenset(
+    "policy cache_load_factor cache_sets cache_bytes lookahead staging_bytes cache_precision "
+    "pipeline_depth id_map batch_size iters warmup_batches epochs embedding_dim mixed "
+    "weights_precision fp8_exponent_bits fp8_exponent_bias table_placements seed threads".split()
+)
+_PLAN_OPTIONS = _REPLAY_OPTIONS | {"budget", "target_hit_rate", "link", "sample", "html"}
+
+
+def replay(
+    batches: Iterable[Any],
+    *,
+    columns: Sequence[str | int] | None = None,
+    table_rows: int | Sequence[int] | None = None,
+    num_tables: int | None = None,
+    **options: Any,
+) -> Json:
+    """Counts hits and misses with no weights and no GPU. Returns what `embcache replay` writes.
+
+    `batches` is read once. A batch is (indices, offsets), table-major; or an array of samples by
+    tables; or, with `columns`, anything that `batch[column]` gives a table's bags of. The other
+    options are the command's flags, and a list sweeps: `policy=["direct", "lru"]`.
+    """
+    _refuse_unknown("replay", options, _REPLAY_OPTIONS)
+    with _options.keyword_errors():
+        spelled = _options.spelled(options)
+        _core.check_replay_options(spelled)
+    spool, read_options = _spool(batches, columns, table_rows, num_tables, spelled)
+    with _options.keyword_errors():
+        report: Json = json.loads(_core.replay(spool, read_options))
+    for result in report["results"]:
+        if "error" in result:
+            raise RuntimeError(f"{result['name']} failed: {result['error']}")
+    return report
+
+
+def plan(
+    batches: Iterable[Any],
+    *,
+    columns: Sequence[str | int] | None = None,
+    table_rows: int | Sequence[int] | None = None,
+    num_tables: int | None = None,
+    **options: Any,
+) -> Json:
+    """Miss curves, memory bills and a recommendation. Returns what `embcache plan` writes.
+
+    It takes what `replay` does, and `budget`, `target_hit_rate`, `link`, `sample` and `html`.
+    """
+    _refuse_unknown("plan", options, _PLAN_OPTIONS)
+    with _options.keyword_errors():
+        spelled = _options.spelled(options)
+        _core.check_plan_options(spelled)
+    spool, read_options = _spool(batches, columns, table_rows, num_tables, spelled)
+    with _options.keyword_errors():
+        made: Json = json.loads(_core.plan(spool, read_options))
+    return made
+
+
+def analyze_trace(path: str | os.PathLike[str]) -> Json:
+    """Where the time went in a Kineto trace: its entry in what `embcache trace analyze` writes."""
+    os.stat(path)  # For the OSError that Python's users expect.
+    entry: Json = json.loads(_core.analyze_trace(os.fsencode(path)))["traces"][0]
+    return entry
+
+
+def _refuse_unknown(function: str, options: Iterable[str], known: frozenset[str]) -> None:
+    for name in options:
+        if name not in known:
+            raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
+
+
+def _spool(
+    batches: Iterable[Any],
+    columns: Sequence[str | int] | None,
+    table_rows: Any,
+    tables: int | None,
+    options: _options.Options,
+) -> tuple[_core.BatchSpool, _options.Options]:
+    """Reads the batches to disk. Also returns the options, with those that describe the tables."""
+    if not isinstance(batches, Iterable) and not hasattr(batches, "__getitem__"):
+        raise TypeError(f"batches must be iterable, not {type(batches).__name__}")
+    if isinstance(batches, (str, bytes)):
+        raise TypeError("batches must be an iterable of batches; the embcache command reads files")
+    if isinstance(columns, str):
+        raise TypeError(f"columns must be a list, such as [{columns!r}]")
+    if columns is not None:
+        columns = list(columns)
+    options = options + _options.spelled({"columns": columns, "table_rows": table_rows})
+    if tables is None and not isinstance(table_rows, str) and getattr(table_rows, "ndim", 1):
+        tables = len(table_rows) if hasattr(table_rows, "__len__") else None
+
+    spool = None
+    # Only our own errors are reworded: those of the iterable pass as they are.
+    for number, batch in enumerate(batches):
+        place = f"batches[{number}]: "
+        with _options.keyword_errors(place):
+            flat = _batches.flattened(batch, columns)
+            if tables is None:
+                tables = flat.tables
+            if tables is None:
+                raise ValueError("(indices, offsets) needs num_tables, or a list of table_rows")
+            if flat.tables not in (None, tables):
+                raise ValueError(f"expected {tables} tables, not {flat.tables}")
+        if spool is None:
+            options = options + _options.spelled({"num_tables": tables})
+            with _options.keyword_errors():
+                spool = _core.BatchSpool(options)
+        is_unsigned = flat.is_unsigned if flat.tables else flat.is_unsigned * tables
+        with _options.keyword_errors(place):
+            spool.add(_core.Batch(flat.indices, flat.offsets, None, False), is_unsigned)
+    if spool is None:
+        raise ValueError("batches is empty; a generator can be read only once")
+    return spool, options

@@ -1,0 +1,116 @@
+#include "python/src/batch_spool.h"
+
+#include <algorithm>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+#include "bench/cli/arguments.h"
+#include "bench/measure/host.h"
+#include "bench/suites/requests.h"
+#include "bench/sweep/table_list.h"
+#include "bench/usage_error.h"
+#include "bench/workload/tensors/block_spool.h"
+#include "bench/workload/tensors/row_mapper.h"
+#include "python/src/host_indices.h"
+
+namespace embcache::python {
+
+class BatchSpool::Store final : public bench::SampleStore {
+ public:
+  explicit Store(const bench::Config& config)
+      : id_map_(config.has("id_map") ? bench::kIdMaps[config.text("id_map")] : bench::IdMap::kRaw),
+        budget_(bench::available_host_bytes()),
+        table_rows_(config.integer("num_tables")),
+        blocks_(std::ssize(table_rows_)) {
+    if (!config.has("table_rows")) {
+      if (id_map_ == bench::IdMap::kMod) bench::refuse("--id-map mod needs --table-rows");
+      mappers_.assign(table_rows_.size(), {id_map_, std::nullopt, budget_});
+      return;
+    }
+    for (const std::int64_t rows : bench::table_integers("table_rows", config.text("table_rows"),
+                                                         table_rows_.size(), 1, 0x1p62)) {
+      mappers_.emplace_back(id_map_, rows, budget_);
+    }
+  }
+
+  void add(const Batch& batch, const std::vector<bool>& is_unsigned) {
+    const HostIndices indices({}, batch.indices, nullptr);
+    const HostIndices given({}, batch.offsets, nullptr);
+    check_offsets(given, std::ssize(mappers_), indices.size());
+    const std::int64_t samples = (given.size() - 1) / std::ssize(mappers_);
+    if (samples == 0) return;
+    std::vector<std::int64_t> offsets(given.size());
+    for (std::int64_t i = 0; i < given.size(); ++i) offsets[i] = given[i];
+
+    blocks_.append(offsets, [&](std::int64_t t, std::int64_t first, std::span<std::int64_t> rows) {
+      std::int64_t next = offsets[t * samples] + first;
+      for (std::int64_t& row : rows) row = indices[next++];
+      try {
+        mappers_[t].map(rows, is_unsigned.at(t));
+      } catch (const bench::UsageError& error) {
+        const std::string cause = fmt::format("table {}: {}", t, error.what());
+        if (id_map_ == bench::IdMap::kRaw) throw std::out_of_range(cause);
+        throw bench::UsageError(cause);
+      }
+    });
+    batch_sizes_.push_back(samples);
+  }
+
+  void finish(Poll poll) {
+    if (indices_in(0, samples()) == 0) bench::refuse("batches holds no indices");
+    std::ranges::transform(mappers_, table_rows_.begin(), &bench::tensors::RowMapper::table_rows);
+    mappers_.clear();
+    poll_ = std::move(poll);
+  }
+
+  const std::vector<std::int64_t>& table_rows() const override { return table_rows_; }
+  std::int64_t samples() const override { return blocks_.samples(); }
+  std::vector<std::int64_t> saved_batches() const override { return batch_sizes_; }
+
+  std::int64_t indices_in(std::int64_t begin, std::int64_t end) const override {
+    return blocks_.indices_in(begin, end);
+  }
+  void read(std::int64_t begin, std::int64_t end, bench::HostBatch& batch) const override {
+    poll_();
+    blocks_.read(begin, end, batch);
+  }
+
+ private:
+  bench::IdMap id_map_;
+  bench::MemoryBudget budget_;
+  std::vector<std::int64_t> table_rows_;
+  bench::tensors::BlockSpool blocks_;
+  std::vector<bench::tensors::RowMapper> mappers_;
+  std::vector<std::int64_t> batch_sizes_;
+  Poll poll_;
+};
+
+BatchSpool::BatchSpool(const bench::Arguments& arguments) {
+  bench::Parameters parameters = bench::request_parameters("");
+  std::erase_if(parameters, [](const bench::Parameter& parameter) {
+    return parameter.name != "num_tables" && parameter.name != "id_map" &&
+           parameter.name != "table_rows";
+  });
+  store_ = std::make_unique<Store>(bench::single_values(parameters, arguments));
+}
+
+BatchSpool::BatchSpool(BatchSpool&&) noexcept = default;
+BatchSpool& BatchSpool::operator=(BatchSpool&&) noexcept = default;
+BatchSpool::~BatchSpool() = default;
+
+BatchSpool::Store& BatchSpool::store() const {
+  if (store_ == nullptr) throw std::logic_error("the spool's log has been taken");
+  return *store_;
+}
+
+void BatchSpool::add(const Batch& batch, const std::vector<bool>& is_unsigned) {
+  store().add(batch, is_unsigned);
+}
+
+bench::RequestLog BatchSpool::take_log(Poll poll) {
+  store().finish(std::move(poll));
+  return bench::RequestLog(std::move(store_));
+}
+
+}  // namespace embcache::python

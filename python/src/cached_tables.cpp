@@ -1,0 +1,294 @@
+#include "python/src/cached_tables.h"
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+#include "bench/cli/arguments.h"
+#include "bench/measure/host.h"
+#include "bench/suites/cache_choice.h"
+#include "bench/suites/parameters.h"
+#include "bench/text.h"
+#include "bench/usage_error.h"
+#include "kernels/cache_stages.h"
+#include "kernels/cache_state.h"
+#include "kernels/tally.h"
+#include "python/src/host_indices.h"
+
+namespace embcache::python {
+namespace {
+
+using bench::Config;
+using bench::Kind;
+using bench::refuse;
+
+Config cache_config(const bench::Arguments& arguments) {
+  const bench::Parameters own = {{.name = "weights_precision",
+                                  .kind = Kind::kChoice,
+                                  .fallback = "fp32",
+                                  .choices = bench::kRowTypes.all()},
+                                 {.name = "optimizer",
+                                  .kind = Kind::kChoice,
+                                  .fallback = "none",
+                                  .choices = {"none", "sgd", "rowwise_adagrad"}},
+                                 {"learning_rate", Kind::kReal, "0.01"},
+                                 {"eps", Kind::kReal, "1e-8"},
+                                 {"stochastic_rounding", Kind::kSwitch, "false"},
+                                 {"gather_uvm_cache_stats", Kind::kSwitch, "true"},
+                                 {.name = "max_indices",
+                                  .kind = Kind::kInteger,
+                                  .fallback = "1048576",
+                                  .min = 1,
+                                  .max = kMaxIndices},
+                                 bench::cache_precision_parameter(),
+                                 bench::pipeline_depth_parameter(),
+                                 bench::seed_parameter(),
+                                 bench::threads_parameter()};
+  return bench::single_values(bench::concatenated({bench::cache_parameters(), own}), arguments);
+}
+
+Tables zeroed_tables(Device device, const std::vector<CachedTables::Shape>& shapes,
+                     const Config& config) {
+  if (const auto reason = why_unavailable(device)) throw std::runtime_error("device: " + *reason);
+  device.threads = bench::threads_of(config);
+  TablesOptions options = {.dtype = bench::kRowTypes[config.text("weights_precision")]};
+  for (const auto& [rows, dim] : shapes) {
+    if (rows < 1 || dim < 1 || dim > kMaxDim) {
+      refuse("tables[{}] is {} by {}; it needs a row or more, and 1 to {} columns",
+             options.tables.size(), rows, dim, kMaxDim);
+    }
+    options.tables.push_back({rows, static_cast<std::int32_t>(dim)});
+  }
+  std::size_t needed = 0;
+  try {
+    needed = Tables::memory_needed(options).host_bytes;
+  } catch (const bench::UsageError& error) {
+    refuse("tables: {}", error.what());
+  }
+  if (const std::size_t available = bench::available_host_bytes(); needed > available) {
+    refuse("tables need {} of host memory, but only {} is available; replay() counts without them",
+           bench::byte_size(needed), bench::byte_size(available));
+  }
+  Tables tables(device, options);
+  for (std::size_t t = 0; t < shapes.size(); ++t) {
+    std::memset(tables.weights(t).data(), 0, tables.weights(t).size());
+  }
+  return tables;
+}
+
+CacheOptions cache_options(const Tables& tables, const bench::Arguments& arguments,
+                           const Config& config) {
+  const WriteBack write_back = config.text("optimizer") == "none"    ? WriteBack::kNever
+                               : config.is_on("stochastic_rounding") ? WriteBack::kStochastic
+                                                                     : WriteBack::kNearest;
+  if (write_back != WriteBack::kNever && detail::is_packed(tables.options().dtype)) {
+    refuse("optimizer cannot train {} rows, which are only read", config.text("weights_precision"));
+  }
+  bench::Result unused = {.config = config};
+  CacheOptions options = bench::CacheChoice::all_in(arguments).at(0).apply(
+      tables.options(), {.max_indices = config.integer("max_indices")}, unused, write_back);
+  options.counting = config.is_on("gather_uvm_cache_stats");
+  if (tables.device().backend == Backend::kCpu) {
+    const std::size_t needed =
+        Cache::memory_needed(tables.device(), tables.options(), options).total();
+    if (const std::size_t available = bench::available_host_bytes(); needed > available) {
+      refuse("the cache needs {}, but only {} is available; lower its size or max_indices",
+             bench::byte_size(needed), bench::byte_size(available));
+    }
+  }
+  return options;
+}
+
+std::optional<Optimizer> optimizer_for(const Tables& tables, const Config& config) {
+  if (config.text("optimizer") == "none") return std::nullopt;
+  return Optimizer(tables, {.rule = config.text("optimizer") == "sgd" ? UpdateRule::kSgd
+                                                                      : UpdateRule::kRowwiseAdagrad,
+                            .learning_rate = static_cast<float>(config.real("learning_rate")),
+                            .eps = static_cast<float>(config.real("eps")),
+                            .stochastic_rounding = config.is_on("stochastic_rounding"),
+                            .seed = static_cast<std::uint64_t>(config.integer("seed")),
+                            .max_indices = config.integer("max_indices")});
+}
+
+std::span<std::byte> tally_of(Cache& cache) {
+  const detail::CacheSetup& setup = detail::CacheState::of(cache).parts.setup;
+  if (setup.tally == nullptr) return {};
+  return std::as_writable_bytes(std::span(setup.tally, detail::tally_size(setup.tables.count)));
+}
+
+}  // namespace
+
+CachedTables::CachedTables(const Device& device, const std::vector<Shape>& shapes,
+                           const bench::Arguments& arguments)
+    : CachedTables(device, shapes, arguments, cache_config(arguments)) {}
+
+CachedTables::CachedTables(const Device& device, const std::vector<Shape>& shapes,
+                           const bench::Arguments& arguments, const Config& config)
+    : tables_(zeroed_tables(device, shapes, config)),
+      options_(cache_options(tables_, arguments, config)),
+      cache_(tables_, options_),
+      optimizer_(optimizer_for(tables_, config)),
+      recent_(options_.pipeline_depth + 1),
+      probed_slots_(device, Placement::kDevice, options_.max_indices * sizeof(std::int32_t)),
+      tally_(tally_of(cache_)),
+      tally_before_prefetch_(device, Placement::kDevice, tally_.size()),
+      tally_before_reset_(device, Placement::kDevice, tally_.size()) {
+  for (Prefetched& prefetched : recent_) {
+    prefetched.slots = Buffer(device, Placement::kDevice, probed_slots_.size());
+  }
+  reset_counters(nullptr);
+  synchronize(device);
+}
+
+void CachedTables::load(std::size_t table, ConstValueSpan values) {
+  const std::span<std::byte> weights = tables_.weights(table);
+  const TableSpec& spec = tables_.options().tables[table];
+  const DType dtype = tables_.options().dtype;
+  const std::size_t given = row_bytes(values.dtype(), spec.dim);
+  const std::size_t stored = row_bytes(dtype, spec.dim);
+  if (values.bytes().size() != given * spec.rows) refuse("tables[{}] has the wrong size", table);
+  if (values.dtype() == dtype) {
+    std::memcpy(weights.data(), values.bytes().data(), weights.size());
+    return;
+  }
+  std::vector<float> row(spec.dim);
+  for (std::int64_t r = 0; r < spec.rows; ++r) {
+    decode_row(values.dtype(), values.bytes().subspan(r * given, given), row);
+    try {
+      encode_row(dtype, row, weights.subspan(r * stored, stored));
+    } catch (const bench::UsageError& error) {
+      refuse("tables[{}], row {}: {}", table, r, error.what());
+    }
+  }
+}
+
+void CachedTables::check(const Batch& batch, Stream stream) const {
+  const std::vector<TableSpec>& specs = tables_.options().tables;
+  const HostIndices indices(device(), batch.indices, stream);
+  const HostIndices offsets(device(), batch.offsets, stream);
+  check_offsets(offsets, std::ssize(specs), indices.size());
+  const std::int64_t samples = (offsets.size() - 1) / std::ssize(specs);
+  for (std::int64_t t = 0, i = 0; t < std::ssize(specs); ++t) {
+    const std::int64_t rows = specs[t].rows;
+    for (const std::int64_t end = std::min(offsets[(t + 1) * samples], indices.size()); i < end;
+         ++i) {
+      if (indices[i] < rows) continue;
+      throw std::out_of_range(
+          fmt::format("indices[{}] is {}, but table {} has {} rows", i, indices[i], t, rows));
+    }
+  }
+}
+
+// By content where the host can read it, so that a refilled array is not taken for the old batch.
+std::uint64_t CachedTables::identity_of(const Batch& batch) const {
+  std::uint64_t identity = 0;
+  for (const IndexSpan& part : {batch.indices, batch.offsets}) {
+    identity = detail::mix(identity + 2 * part.size() + (part.is_int64() ? 1 : 0));
+    if (device().backend != Backend::kCpu) {
+      identity ^= detail::mix(reinterpret_cast<std::uintptr_t>(part.data()));
+      continue;
+    }
+    const HostIndices values(device(), part, nullptr);
+    std::uint64_t salt = 0;
+    for (std::int64_t i = 0; i < values.size(); ++i) {
+      identity += detail::mix(values[i] + (salt += 0x9E3779B97F4A7C15ULL));
+    }
+  }
+  return identity;
+}
+
+void CachedTables::announce(const Batch& batch, Stream stream) { cache_.announce(batch, stream); }
+
+void CachedTables::prefetch(const Batch& batch, Stream stream) {
+  prefetch_as(identity_of(batch), batch, stream);
+}
+
+void CachedTables::prefetch_as(std::uint64_t identity, const Batch& batch, Stream stream) {
+  Prefetched& prefetched = prefetch_number(prefetches_);
+  prefetched.batch.reset();
+  // On a GPU the same address may by now hold other indices.
+  for (Prefetched& other : recent_) {
+    if (device().backend != Backend::kCpu && other.batch == identity) other.batch.reset();
+  }
+  copy_bytes(device(), tally_before_prefetch_.data(), tally_.data(), tally_.size(), stream);
+  cache_.prefetch(batch, prefetched.slots.as<std::int32_t>(), stream);
+  prefetched.batch = identity;
+  prefetched.needs_refresh = false;
+  ++prefetches_;
+}
+
+bool CachedTables::forward(const Batch& batch, ValueSpan output, Stream stream) {
+  const std::uint64_t identity = identity_of(batch);
+  const bool is_unprefetched = forwards_ == prefetches_;
+  if (is_unprefetched) prefetch_as(identity, batch, stream);
+  const bool is_locked = prefetches_ - forwards_ <= recent_.size();
+  const Prefetched& prefetched = prefetch_number(forwards_++);
+  if (is_locked && prefetched.batch == identity) {
+    const std::span<std::int32_t> slots = prefetched.slots.as<std::int32_t>();
+    if (prefetched.needs_refresh) cache_.refresh_slots(batch, slots, stream);
+    cache_.lookup(batch, slots, output, stream);
+  } else {
+    lookup(batch, output, stream);
+  }
+  return is_unprefetched;
+}
+
+void CachedTables::lookup(const Batch& batch, ValueSpan output, Stream stream) {
+  const std::span<std::int32_t> slots = probed_slots_.as<std::int32_t>();
+  detail::probe(cache_, batch, slots, stream);
+  cache_.lookup(batch, slots, output, stream);
+}
+
+void CachedTables::backward(const Batch& batch, ConstValueSpan gradient, Stream stream) {
+  if (!optimizer_) throw std::runtime_error("a backward pass needs a cache with an optimizer");
+  optimizer_->backward(cache_, batch, gradient, stream);
+  // It may have updated a row that came in after an earlier prefetch had left it out.
+  for (std::size_t back = 2; back <= std::min(prefetches_, recent_.size()); ++back) {
+    prefetch_number(prefetches_ - back).needs_refresh = true;
+  }
+}
+
+void CachedTables::reset_cache(Stream stream) {
+  copy_bytes(device(), tally_before_reset_.data(), tally_.data(), tally_.size(), stream);
+  cache_.reset(stream);
+  copy_bytes(device(), tally_.data(), tally_before_reset_.data(), tally_.size(), stream);
+  prefetches_ = forwards_ = 0;
+}
+
+void CachedTables::reset_counters(Stream stream) {
+  cache_.reset_counters(stream);
+  fill_bytes(device(), tally_before_prefetch_.data(), std::byte{0}, tally_.size(), stream);
+}
+
+void CachedTables::flush(Stream stream) {
+  cache_.flush(stream);
+  synchronize(device(), stream);
+}
+
+Counters CachedTables::counters_before_last_prefetch(Stream stream) const {
+  std::vector<detail::Count> tally(
+      detail::tally_size(static_cast<int>(tables_.options().tables.size())));
+  copy_bytes(device(), tally.data(), tally_before_prefetch_.data(), tally_.size(), stream);
+  synchronize(device(), stream);
+  return detail::counters_from(tally, options_.policy);
+}
+
+void CachedTables::read_momentum(std::size_t table, std::span<float> to, Stream stream) const {
+  copy_bytes(device(), to.data(), momentum(table, to.size()), to.size_bytes(), stream);
+  synchronize(device(), stream);
+}
+
+void CachedTables::write_momentum(std::size_t table, std::span<const float> from, Stream stream) {
+  copy_bytes(device(), momentum(table, from.size()), from.data(), from.size_bytes(), stream);
+  synchronize(device(), stream);
+}
+
+float* CachedTables::momentum(std::size_t table, std::size_t rows) const {
+  const std::span<float> values = optimizer_ ? optimizer_->momentum(table) : std::span<float>();
+  if (values.size() != rows) {
+    refuse("table {} has {} momentum values, not {}", table, values.size(), rows);
+  }
+  return values.data();
+}
+
+}  // namespace embcache::python

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <embcache/cache.h>
+#include <embcache/optimizer.h>
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "bench/sweep/parameter.h"
+
+namespace embcache::python {
+
+// Tables in host memory, their cache and their optimizer, driven as FBGEMM's modules are: a forward
+// pass takes the oldest prefetch that none has taken, or else makes its own. Unlike theirs, its
+// output is right whatever the order of the calls. Calls must not overlap, on the host or the GPU.
+class CachedTables {
+ public:
+  using Shape = std::pair<std::int64_t /*rows*/, std::int64_t /*dim*/>;
+
+  // The weights start as zeros.
+  CachedTables(const Device& device, const std::vector<Shape>& shapes,
+               const bench::Arguments& arguments);
+
+  const Tables& tables() const { return tables_; }
+  const CacheOptions& options() const { return options_; }
+
+  // Encodes a whole table from values in host memory.
+  void load(std::size_t table, ConstValueSpan values);
+
+  // Throws std::out_of_range for an index past its table, and std::invalid_argument for broken
+  // offsets. Waits for a GPU.
+  void check(const Batch& batch, Stream stream) const;
+
+  void announce(const Batch& batch, Stream stream);
+  // On a GPU a batch is known by its address, so its memory must not be reused for another before
+  // pipeline_depth + 1 more prefetches.
+  void prefetch(const Batch& batch, Stream stream);
+  // True if it made its own prefetch.
+  bool forward(const Batch& batch, ValueSpan output, Stream stream);
+  // Through the cache as it stands, which stays unchanged and counts nothing.
+  void lookup(const Batch& batch, ValueSpan output, Stream stream);
+  void backward(const Batch& batch, ConstValueSpan gradient, Stream stream);
+
+  // Empties the cache and keeps its counters.
+  void reset_cache(Stream stream);
+  void reset_counters(Stream stream);
+
+  // These wait.
+  void flush(Stream stream);
+  Counters counters(Stream stream) const { return cache_.counters(stream); }
+  Counters counters_before_last_prefetch(Stream stream) const;
+  void read_momentum(std::size_t table, std::span<float> to, Stream stream) const;
+  void write_momentum(std::size_t table, std::span<const float> from, Stream stream);
+
+ private:
+  struct Prefetched {
+    Buffer slots;
+    std::optional<std::uint64_t> batch;  // Its identity, for as long as the slots are its own.
+    bool needs_refresh = false;
+  };
+
+  CachedTables(const Device& device, const std::vector<Shape>& shapes,
+               const bench::Arguments& arguments, const bench::Config& config);
+
+  const Device& device() const { return tables_.device(); }
+  std::uint64_t identity_of(const Batch& batch) const;
+  Prefetched& prefetch_number(std::size_t number) { return recent_[number % recent_.size()]; }
+  void prefetch_as(std::uint64_t identity, const Batch& batch, Stream stream);
+  float* momentum(std::size_t table, std::size_t rows) const;
+
+  Tables tables_;
+  CacheOptions options_;
+  Cache cache_;
+  std::optional<Optimizer> optimizer_;
+  std::vector<Prefetched> recent_;  // The prefetches whose slots are still locked.
+  std::size_t prefetches_ = 0;
+  std::size_t forwards_ = 0;
+  Buffer probed_slots_;
+  std::span<std::byte> tally_;  // The cache's own.
+  Buffer tally_before_prefetch_;
+  Buffer tally_before_reset_;
+};
+
+}  // namespace embcache::python

@@ -1,0 +1,52 @@
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import embcache
+import pytest
+from support import PROGRAM, ROOT
+
+
+def test_nothing_but_embcache_torch_imports_pytorch():
+    script = """
+import sys, embcache, numpy as np
+ids = np.arange(2)
+cache = embcache.EmbeddingCache([(2, 4)])
+cache.print_uvm_cache_stats()
+embcache.group_index_select_dim0([cache(ids, np.arange(3))], [ids])
+embcache.replay([ids])
+assert "torch" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_version_is_the_programs():
+    assert (
+        subprocess.check_output([PROGRAM, "--version"], text=True).split()[1]
+        == embcache.__version__
+    )
+
+
+def test_the_stub_is_the_modules():
+    stubgen = pytest.importorskip("nanobind.stubgen", reason="no nanobind to make the stub with")
+    generator = stubgen.StubGen(embcache._core, include_docstrings=False)
+    generator.put(embcache._core)
+    package = Path(embcache.__file__).parent
+    assert (package / "py.typed").exists()
+    stub = ast.parse((package / "_core.pyi").read_text())
+    assert ast.unparse(stub) == ast.unparse(ast.parse(generator.get()))
+
+
+def test_the_manuals_examples_run(torch, tmp_path, monkeypatch):
+    page = ROOT / "docs/python.md"
+    if not page.exists():
+        pytest.skip("no manual outside a checkout")
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(r"^```python\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    assert examples
+    names = {}
+    for example in examples:
+        exec(example, names)
