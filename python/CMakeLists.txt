@@ -27,6 +27,7 @@ target_compile_options(embcache_frontend PRIVATE $<$<CONFIG:Release>:-O1>)
 nanobind_add_module(embcache_python NB_DOMAIN embcache NB_SUPPRESS_WARNINGS src/module.cpp)
 target_link_libraries(embcache_python PRIVATE embcache_frontend embcache)
 target_compile_options(nanobind-static PRIVATE $<$<CONFIG:Release>:-O2> -w)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ${EMBCACHE_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 # Our CUDA runtime stays apart from any other in the process.
 target_link_options(embcache_python PRIVATE LINKER:--exclude-libs,ALL)
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
 
@@ -27,7 +28,13 @@ def is_tensor(value: object) -> bool:
 
 
 def dtype_of(array: Array) -> str:
-    return str(array.dtype).removeprefix("torch.")
+    return _name_of(array.dtype)
+
+
+# NumPy takes microseconds to spell a type.
+@functools.lru_cache(maxsize=64)
+def _name_of(dtype: Hashable) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 def device_of(array: Array) -> str:

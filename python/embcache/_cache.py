@@ -6,6 +6,7 @@ import enum
 import operator
 import re
 import threading
+import warnings
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -105,6 +106,12 @@ class CacheBase(ABC, Generic[OwnArray]):
             self._core = _core.CachedTables(
                 _arrays.ordinal_of(self._device), self._shapes, _options.spelled(options)
             )
+        if str(policy).lower() == "lookahead" and self.lookahead == 0:
+            warnings.warn(
+                f"the cap on staging leaves no room to look ahead at max_indices={max_indices}; "
+                "lower that, or raise staging_bytes",
+                stacklevel=2,
+            )
         for table, values in initial.items():
             on_host = values if isinstance(values, np.ndarray) else values.cpu()
             self._core.load(table, _arrays.lend(_arrays.contiguous(on_host)))
@@ -184,7 +191,7 @@ class CacheBase(ABC, Generic[OwnArray]):
             self._printed[:] = 0
 
     def print_uvm_cache_stats(self, use_local_cache: bool = False) -> None:
-        """Prints FBGEMM's line of means per prefetch, since the last print or of the last prefetch."""
+        """Prints FBGEMM's means per prefetch: since the last print, or of the last prefetch."""
         with self._counting_turn() as stream:
             stats = self._stats(use_local_cache, stream)
             if not use_local_cache:

@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from . import _batches, _core, _options
 
 Json: TypeAlias = dict[str, Any]
@@ -98,8 +100,8 @@ def _spool(
     if columns is not None:
         columns = list(columns)
     options = options + _options.spelled({"columns": columns, "table_rows": table_rows})
-    if tables is None and not isinstance(table_rows, str) and getattr(table_rows, "ndim", 1):
-        tables = len(table_rows) if hasattr(table_rows, "__len__") else None
+    if tables is None and np.ndim(table_rows) == 1:
+        tables = len(table_rows)
 
     spool = None
     # Only our own errors are reworded: those of the iterable pass as they are.

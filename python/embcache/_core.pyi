@@ -1,3 +1,5 @@
+# Made by `python -m nanobind.stubgen -D -m embcache._core`, and held to that by a test.
+# mypy: disable-error-code="type-arg"
 from collections.abc import Callable, Sequence
 from typing import Annotated
 

@@ -66,9 +66,7 @@ class EmbeddingCache(CacheBase[Tensor], torch.nn.Module):
     def get_extra_state(self) -> dict[str, list[Tensor]]:
         """The flushed weights and the optimizer's momentum, for `state_dict`."""
         self.flush()
-        momentum = [
-            torch.empty(rows, dtype=torch.float32, device="cpu") for rows in self._momentum_rows()
-        ]
+        momentum = self._zero_momentum()
         with self._turn() as stream:
             for table, values in enumerate(momentum):
                 self._core.read_momentum(table, _arrays.lend(values), stream)
@@ -76,19 +74,16 @@ class EmbeddingCache(CacheBase[Tensor], torch.nn.Module):
 
     def set_extra_state(self, state: dict[str, list[Tensor]]) -> None:
         weights = self.split_embedding_weights()
-        expected = {
-            "weights": [(tuple(table.shape), table.dtype) for table in weights],
-            "momentum": [((rows,), torch.float32) for rows in self._momentum_rows()],
-        }
+        zeros = self._zero_momentum()
         # Weights that were trained in another way load too, and the momentum then starts at zero.
-        saved_momentum = state["momentum"] if expected["momentum"] else []
-        momentum = saved_momentum or [
-            torch.zeros(shape, dtype=dtype, device="cpu") for shape, dtype in expected["momentum"]
-        ]
-        for name, tensors in ("weights", state["weights"]), ("momentum", momentum):
-            found = [(tuple(tensor.shape), tensor.dtype) for tensor in tensors]
-            if found != expected[name]:
-                raise ValueError(f"state_dict has {name} of {found}, not {expected[name]}")
+        momentum = state["momentum"] if zeros and state["momentum"] else zeros
+        for name, given, own in (
+            ("weights", state["weights"], weights),
+            ("momentum", momentum, zeros),
+        ):
+            found, expected = ([(tuple(t.shape), t.dtype) for t in part] for part in (given, own))
+            if found != expected:
+                raise ValueError(f"state_dict has {name} of {found}, not {expected}")
         self.reset_cache_states()
         with self._turn() as stream:
             for table, saved in zip(weights, state["weights"]):
@@ -99,8 +94,9 @@ class EmbeddingCache(CacheBase[Tensor], torch.nn.Module):
     def extra_repr(self) -> str:
         return f"tables={self._shapes}, cache_sets={self.cache_sets}, device={self.device!r}"
 
-    def _momentum_rows(self) -> list[int]:
-        return [rows for rows, _ in self._shapes] if self._optimizer == "rowwise_adagrad" else []
+    def _zero_momentum(self) -> list[Tensor]:
+        shapes = self._shapes if self._optimizer == "rowwise_adagrad" else []
+        return [torch.zeros(rows, dtype=torch.float32, device="cpu") for rows, _ in shapes]
 
     def _own_weights(self, weights: NDArray[Any]) -> Tensor:
         if weights.dtype == np.uint16:
@@ -130,9 +126,9 @@ class EmbeddingCache(CacheBase[Tensor], torch.nn.Module):
         for count, lengths, part, table_rows, table_gradient in zip(
             counts,
             offsets.diff().view(len(dims), samples),
-            result[: sum(counts)].split(counts),
-            rows.split(dims, dim=1),
-            gradient.float().split(dims, dim=1),
+            result[: sum(counts)].split_with_sizes(counts),
+            rows.split_with_sizes(dims, dim=1),
+            gradient.float().split_with_sizes(dims, dim=1),
         ):
             sample = torch.repeat_interleave(lengths, output_size=count)
             part.copy_((table_rows[:count] * table_gradient[sample]).sum(dim=1))

@@ -18,13 +18,21 @@ TABLE_ROWS = {
 }
 
 
-def run_program(*words):
-    """The JSON of a command."""
+def program_output(*words):
+    environment = dict(os.environ)
+    # The GPU check's program has libraries that must stay out of PyTorch's process.
+    if "EMBCACHE_PROGRAM_LIBRARIES" in environment:
+        environment["LD_LIBRARY_PATH"] = environment["EMBCACHE_PROGRAM_LIBRARIES"]
     done = subprocess.run(
-        [PROGRAM, *map(str, words), "--json", "-"], capture_output=True, text=True
+        [PROGRAM, *map(str, words)], env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return done.stdout
+
+
+def run_program(*words):
+    """The JSON of a command."""
+    return json.loads(program_output(*words, "--json", "-"))
 
 
 def batch_of(bags, dtype=np.int64):

@@ -164,3 +164,10 @@ def test_a_backward_pass_needs_an_optimizer_and_the_outputs_shape():
 def test_a_bad_option_is_named(options, error, message):
     with pytest.raises(error, match=message):
         embcache.EmbeddingCache(**{"tables": [(10, 4)]} | options)
+
+
+def test_a_lookahead_that_cannot_see_ahead_says_so():
+    options = {"policy": "lookahead", "cache_bytes": "1MiB"}
+    with pytest.warns(UserWarning, match="max_indices"):
+        assert embcache.EmbeddingCache([(10, 4)], **options).lookahead == 0
+    assert embcache.EmbeddingCache([(10, 4)], max_indices=1000, **options).lookahead == 8

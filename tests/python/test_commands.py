@@ -169,5 +169,5 @@ def test_ctrl_c_ends_a_replay(then_ctrl_c):
 
 def test_ctrl_c_ends_a_plan(then_ctrl_c, tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        embcache.plan(then_ctrl_c, epochs=30, html=tmp_path / "plan.html")
+        embcache.plan(then_ctrl_c, epochs=100, html=tmp_path / "plan.html")
     assert not list(tmp_path.iterdir())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import embcache
 import pytest
-from support import PROGRAM, ROOT
+from support import ROOT, program_output
 
 
 def test_nothing_but_embcache_torch_imports_pytorch():
@@ -24,10 +24,7 @@ assert "torch" not in sys.modules
 
 
 def test_the_version_is_the_programs():
-    assert (
-        subprocess.check_output([PROGRAM, "--version"], text=True).split()[1]
-        == embcache.__version__
-    )
+    assert program_output("--version").split()[1] == embcache.__version__
 
 
 def test_the_stub_is_the_modules():

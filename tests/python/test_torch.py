@@ -6,6 +6,9 @@ import embcache
 import pytest
 from support import POLICIES, SHAPES, random_batches, whole_weights
 
+# PyTorch sums in another order, and on a GPU in no fixed one.
+ANY_ORDER = {"rtol": 1e-5, "atol": 5e-5}
+
 
 @pytest.fixture
 def batches(torch, device):
@@ -47,7 +50,7 @@ def step_with_sgd(bags):
 def assert_same_weights(torch, cache, bags):
     cache.flush()
     torch.testing.assert_close(
-        cache.split_embedding_weights(), [bag.weight.data.cpu() for bag in bags]
+        cache.split_embedding_weights(), [bag.weight.data.cpu() for bag in bags], **ANY_ORDER
     )
 
 
@@ -65,13 +68,13 @@ def test_training_equals_embedding_bag(torch, device, batches, policy, mode):
             theirs = ours.detach().clone().requires_grad_()
         output = cache(indices.int(), offsets.int(), ours)
         expected = pooled_by(torch, bags, indices, offsets, theirs)
-        torch.testing.assert_close(output, expected)
+        torch.testing.assert_close(output, expected, **ANY_ORDER)
         gradient = torch.randn_like(output)
         output.backward(gradient)
         expected.backward(gradient)
         step_with_sgd(bags)
         if mode == "weighted":
-            torch.testing.assert_close(ours.grad, theirs.grad)
+            torch.testing.assert_close(ours.grad, theirs.grad, **ANY_ORDER)
     assert_same_weights(torch, cache, bags)
 
 
