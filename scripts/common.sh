@@ -17,13 +17,54 @@ daily_architecture() {
   fi
 }
 
-# Makes build/venv, with the Python packages that the tests and the linter use.
+# pip_install PYTHON ARGUMENT...
+pip_install() {
+  "$1" -m pip install --quiet --disable-pip-version-check --no-compile "${@:2}" >&2
+}
+
+# Makes build/venv, with the Python packages that the tests and the linter use, and then what the
+# Python module's tests need.
 install_python_packages() {
   local venv=$root/build/venv list=$root/tests/requirements.txt
-  cmp -s "$list" "$venv/requirements.txt" && return
-  python3 -m venv --clear "$venv"
-  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile --no-deps -r "$list" >&2
-  cp "$list" "$venv/requirements.txt"
+  if ! cmp -s "$list" "$venv/requirements.txt"; then
+    python3 -m venv --clear "$venv"
+    pip_install "$venv/bin/python" --no-deps -r "$list"
+    cp "$list" "$venv/requirements.txt"
+  fi
+  install_module_python
+}
+
+# Sets module_python, which the module is built for and tested with; module_options, for CMake; and
+# module_tools, a folder with nanobind and pytest. They lie beside the builds, for ccache's sake.
+install_module_python() {
+  local list=$root/tests/python/requirements.txt specs=$root/tests/python/environment.yml
+  local environment=$root/build-python/environment
+  module_tools=$root/build-python/tools
+  if ! cmp -s "$list" "$module_tools/requirements.txt"; then
+    rm -rf "$module_tools"
+    pip_install "$root/build/venv/bin/python" --no-deps --target "$module_tools" -r "$list"
+    cp "$list" "$module_tools/requirements.txt"
+  fi
+
+  if [[ -n ${EMBCACHE_TEST_PYTHON:-} ]]; then
+    module_python=$(command -v "$EMBCACHE_TEST_PYTHON") || {
+      echo "EMBCACHE_TEST_PYTHON names no program: $EMBCACHE_TEST_PYTHON" >&2
+      return 1
+    }
+  elif command -v micromamba >/dev/null; then
+    module_python=$environment/bin/python
+    if ! cmp -s "$specs" "$environment/environment.yml"; then
+      rm -rf "$environment"
+      micromamba create --quiet --yes --no-pyc --prefix "$environment" --file "$specs" >&2
+      pip_install "$module_python" --root-user-action=ignore mypy==2.5.0 pyarrow==27.0.0
+      cp "$specs" "$environment/environment.yml"
+    fi
+  else
+    module_python=$root/build/venv/bin/python
+  fi
+  # shellcheck disable=SC2034
+  module_options=(-DEMBCACHE_PYTHON=ON "-DPython_EXECUTABLE=$module_python"
+    "-Dnanobind_DIR=$module_tools/nanobind/cmake")
 }
 
 # configure DIRECTORY [CMAKE_OPTION...]
