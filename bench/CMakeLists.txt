@@ -16,7 +16,8 @@ add_library(embcache_bench STATIC "${version_file}")
 target_include_directories(embcache_bench PUBLIC ../kernels/include)
 target_link_libraries(embcache_bench
   PUBLIC embcache_analysis embcache_profiling
-  PRIVATE benchmark::benchmark hwy::hwy ZLIB::ZLIB "${EMBCACHE_XLSXWRITER}" embcache_tensors)
+  PRIVATE benchmark::benchmark hwy::hwy ZLIB::ZLIB "${EMBCACHE_XLSXWRITER}" embcache_tensors
+          ${CMAKE_DL_LIBS})
 
 # embcache_bench_part(NAME [UNTIMED] [READS_INPUT] SOURCE...) adds objects to embcache_bench.
 #   UNTIMED      is built at -O1, which is far quicker, and with libstdc++'s bounds checks
@@ -74,7 +75,9 @@ embcache_bench_part(embcache_suites
   measure/cpu_timer.cpp
   measure/host.cpp
   measure/machine.cpp
+  measure/nvml.cpp
   measure/repetitions.cpp
+  measure/sampler.cpp
   plan/cache_replay.cpp
   plan/ledger.cpp
   plan/optimum.cpp
@@ -107,16 +110,22 @@ embcache_bench_part(embcache_suites
 
 embcache_bench_part(embcache_commands UNTIMED
   cli/arguments.cpp
+  cli/checkpoint.cpp
   cli/cli.cpp
   cli/outputs.cpp
+  cli/run_compare.cpp
   cli/run_fbgemm.cpp
+  cli/run_merge.cpp
   cli/run_options.cpp
   cli/run_plan.cpp
   cli/run_policies.cpp
   cli/run_suite.cpp
+  cli/run_suite_file.cpp
   cli/run_trace.cpp
   cli/run_workload.cpp
   cli/runner.cpp
+  cli/schedule.cpp
+  cli/suite_file.cpp
   fbgemm/cache.cpp
   fbgemm/compare.cpp
   fbgemm/data_file.cpp
@@ -139,10 +148,18 @@ embcache_bench_part(embcache_commands UNTIMED
   policies/comparison.cpp
   policies/comparison_writers.cpp
   results/aligned.cpp
+  results/compare/comparison.cpp
+  results/compare/explanation.cpp
+  results/compare/json.cpp
+  results/compare/statistics.cpp
+  results/compare/text.cpp
+  results/compare/trace_evidence.cpp
+  results/differences.cpp
   results/digest.cpp
   results/html_page.cpp
   results/json.cpp
   results/json_node.cpp
+  results/merge.cpp
   results/output_file.cpp
   results/report_reader.cpp
   results/result.cpp

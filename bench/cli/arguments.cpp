@@ -117,6 +117,30 @@ Arguments parse_arguments(const std::string& command, const Parameters& paramete
   return arguments;
 }
 
+FilesAndFlags parse_files_and_flags(const std::string& command, const Parameters& parameters,
+                                    std::span<const std::string> words) {
+  std::vector<std::string> files;
+  std::vector<std::string> flags;
+  const Parameter* awaits_value = nullptr;
+  for (const std::string& word : words) {
+    const bool is_flag = word.starts_with("--");
+    const bool is_value = awaits_value != nullptr && (awaits_value->kind != Kind::kSwitch ||
+                                                      word == "true" || word == "false");
+    (is_flag || is_value ? flags : files).push_back(word);
+    awaits_value = is_flag && word.find('=') == std::string::npos
+                       ? &parameter_for(command, parameters, word)
+                       : nullptr;
+  }
+  return {files, parse_arguments(command, parameters, flags)};
+}
+
+Parameters with_idle_flags(Parameters parameters) {
+  for (const char* name : {"seed", "threads"}) {
+    parameters.push_back({name, Kind::kInteger, "", "Taken by every command; no effect here"});
+  }
+  return parameters;
+}
+
 Config single_values(const Parameters& parameters, const Arguments& arguments) {
   Config config;
   for (const Parameter& parameter : parameters) {

@@ -12,6 +12,17 @@ namespace embcache::bench {
 Arguments parse_arguments(const std::string& command, const Parameters& parameters,
                           std::span<const std::string> words);
 
+// The same for a command that also takes files, which may stand anywhere among the flags.
+struct FilesAndFlags {
+  std::vector<std::string> files;
+  Arguments arguments;
+};
+FilesAndFlags parse_files_and_flags(const std::string& command, const Parameters& parameters,
+                                    std::span<const std::string> words);
+
+// Adds --seed and --threads, which every command takes, for one that has no use for them.
+Parameters with_idle_flags(Parameters parameters);
+
 // For flags that cannot be swept. Throws UsageError for a list or a range.
 Config single_values(const Parameters& parameters, const Arguments& arguments);
 

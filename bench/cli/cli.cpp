@@ -5,10 +5,13 @@
 #include <new>
 
 #include "bench/cli/arguments.h"
+#include "bench/cli/run_compare.h"
 #include "bench/cli/run_fbgemm.h"
+#include "bench/cli/run_merge.h"
 #include "bench/cli/run_plan.h"
 #include "bench/cli/run_policies.h"
 #include "bench/cli/run_suite.h"
+#include "bench/cli/run_suite_file.h"
 #include "bench/cli/run_trace.h"
 #include "bench/cli/run_workload.h"
 #include "bench/suites/parameters.h"
@@ -20,10 +23,6 @@ namespace embcache::bench {
 namespace {
 
 enum ExitStatus { kDone = 0, kFailed = 1, kBadUsage = 2 };
-
-std::vector<Suite> all_suites() {
-  return {cache_suite(), stages_suite(), sparse_ops_suite(), replay_suite()};
-}
 
 using CommandWords = std::span<const std::string>;
 
@@ -40,7 +39,10 @@ bool succeeds_or_throws(CommandWords words, std::ostream& out, std::ostream& log
   return true;
 }
 
-constexpr std::array<OwnCommand, 5> kOwnCommands = {{
+constexpr std::array<OwnCommand, 8> kOwnCommands = {{
+    {"compare", [](CommandWords) { return compare_help(); }, run_compare},
+    {"merge", [](CommandWords) { return merge_help(); }, run_merge},
+    {"suite", [](CommandWords) { return suite_file_help(); }, run_suite_file},
     {"fbgemm", fbgemm_help, run_fbgemm},
     {"plan", [](CommandWords) { return plan_help(); }, succeeds_or_throws<run_plan>},
     {"policies", [](CommandWords) { return policies_help(); }, succeeds_or_throws<run_policies>},
@@ -57,6 +59,9 @@ std::string overview() {
   text += policies_overview();
   text += workload_overview();
   text += trace_overview();
+  text += suite_file_overview();
+  text += merge_overview();
+  text += compare_overview();
   text += fmt::format("  embcache {:<18}{}\n", "fbgemm", "Run one of FBGEMM's bench command lines");
   return text +
          "\n'embcache COMMAND --help' lists a command's flags, and --version names this build.\n";
@@ -75,36 +80,28 @@ ExitStatus dispatch(std::span<const std::string> words, std::ostream& out, std::
     out << command.help(words.subspan(1));
     return kDone;
   }
-  std::vector<std::string> commands;
-  for (const Suite& suite : all_suites()) {
-    commands.push_back(suite.command);
-    const std::vector<std::string_view> command = split(suite.command, ' ');
-    const auto is_same = [](const std::string& word, std::string_view part) {
-      return replaced(word, '-', '_') == part;
-    };
-    if (!std::ranges::equal(words.first(std::min(words.size(), command.size())), command,
-                            is_same)) {
-      continue;
-    }
+  if (const std::optional<Suite> suite = suite_named(words)) {
     if (wants_help) {
-      out << help_text(suite, run_parameters(suite));
+      out << help_text(*suite, run_parameters(*suite));
       return kDone;
     }
     const Arguments arguments =
-        parse_arguments(suite.command, concatenated({suite.parameters, run_parameters(suite)}),
-                        words.subspan(command.size()));
-    const RunOptions options = run_options(run_parameters(suite), arguments);
-    return run_suite(suite, arguments, options, out, log) ? kDone : kFailed;
+        parse_arguments(suite->command, concatenated({suite->parameters, run_parameters(*suite)}),
+                        words.subspan(split(suite->command, ' ').size()));
+    const RunOptions options = run_options(run_parameters(*suite), arguments);
+    return run_sweeps({{*suite, arguments}}, options, out, log) ? kDone : kFailed;
   }
   if (wants_help || words.empty()) {
     (wants_help ? out : log) << overview();
     return wants_help ? kDone : kBadUsage;
   }
+  std::vector<std::string> commands;
+  for (const Suite& suite : all_suites()) commands.push_back(suite.command);
   const std::string given =
       words[0] == "bench" && words.size() > 1 ? "bench " + words[1] : words[0];
   refuse(
       "unknown command {}; the commands are {}, plan, policies, trace analyze, trace diff, "
-      "workload describe, workload save, fbgemm",
+      "workload describe, workload save, suite, merge, compare, fbgemm",
       in_quotes(given), joined(commands));
 }
 

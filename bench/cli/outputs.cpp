@@ -16,7 +16,10 @@ fs::path real_path(const std::string& path) {
 
 }  // namespace
 
-Outputs::Outputs(const RunOptions& options, const Arguments& arguments) : options_(options) {
+Outputs::Outputs(const RunOptions& options, const Arguments& arguments,
+                 const std::string& suite_file)
+    : options_(options) {
+  if (!suite_file.empty()) protect(suite_file, "the suite file");
   if (const auto files = arguments.find("requests"); files != arguments.end()) {
     for (const std::string& file : files->second) protect(file, "a request file");
   }

@@ -13,8 +13,9 @@ namespace embcache::bench {
 // The files that a run will write. None may land on another, or on an input.
 class Outputs {
  public:
-  // Protects the request files, and claims the file of --json.
-  Outputs(const RunOptions& options, const Arguments& arguments);
+  // Protects the request files and the suite file, and claims the file of --json.
+  Outputs(const RunOptions& options, const Arguments& arguments,
+          const std::string& suite_file = "");
 
   void protect(const std::string& path, const std::string& owner);
 

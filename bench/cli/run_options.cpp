@@ -1,7 +1,9 @@
 #include "bench/cli/run_options.h"
 
 #include "bench/cli/arguments.h"
+#include "bench/cli/checkpoint.h"
 #include "bench/suites/parameters.h"
+#include "bench/sweep/sweep.h"
 #include "bench/text.h"
 #include "bench/usage_error.h"
 
@@ -58,6 +60,40 @@ void read_tracing(const Config& config, const Arguments& arguments, RunOptions& 
   }
 }
 
+void read_shard(std::string_view text, RunOptions& options) {
+  const std::vector<std::string_view> parts = split(text, '/');
+  options.shard = parse_number<int>(parts.front()).value_or(0);
+  options.shards = parse_number<int>(parts.back()).value_or(0);
+  if (parts.size() != 2 || options.shard < 1 || options.shard > options.shards ||
+      options.shards > static_cast<int>(kMaxConfigurations)) {
+    refuse("--shard: {} is not I/N with I from 1 to N, such as 2/8", in_quotes(text));
+  }
+}
+
+void read_sampling(const Config& config, RunOptions& options) {
+  constexpr double kSecondsForTarget = 30;
+  if (config.has("interleave")) options.interleave = static_cast<int>(config.integer("interleave"));
+  if (config.has("noise_target")) options.stopping = {config.real("noise_target"), kSecondsForTarget};
+  if (config.has("time_limit")) options.stopping.time_limit_seconds = config.real("time_limit");
+}
+
+Parameters long_sweep_parameters() {
+  return {{"resume", Kind::kSwitch, "", "Go on from the results that the --json file has"},
+          {"shard", Kind::kText, "", "Run part I/N of the configurations, for 'embcache merge'"}};
+}
+
+Parameters sampling_parameters() {
+  return {{"noise_target", Kind::kReal, "",
+           "Add repetitions until the median's 95% margin is this share of it, such as 0.01", 0, 1},
+          {"time_limit", Kind::kReal, "",
+           "Seconds of timed passes for each configuration, at most (default: 30 with a noise "
+           "target, or else no limit)",
+           1e-6, 1e9},
+          {"interleave", Kind::kInteger, "8",
+           "Configurations that take turns at their repetitions; 1 runs each in one go", 1,
+           kMaxConfigurations}};
+}
+
 Parameters report_parameters() {
   return {{"json", Kind::kText, "", "Write the results to this file; - is standard output"},
           {"dry_run", Kind::kSwitch, "", "List the configurations and the memory that each needs"}};
@@ -75,10 +111,12 @@ Parameters backend_parameters() {
 }  // namespace
 
 Parameters run_parameters(const Suite& suite) {
-  if (!suite.is_timed) return report_parameters();
+  if (!suite.is_timed) return concatenated({report_parameters(), long_sweep_parameters()});
   return concatenated(
       {report_parameters(),
+       long_sweep_parameters(),
        backend_parameters(),
+       sampling_parameters(),
        {{"kineto", Kind::kSwitch, "", "Write a Kineto trace of each configuration"},
         {"export_trace", Kind::kSwitch, "", "FBGEMM's name for --kineto"},
         {"trace_dir", Kind::kText, "traces", "The folder for traces; implies --kineto"},
@@ -107,12 +145,17 @@ RunOptions run_options(const Parameters& parameters, const Arguments& arguments)
   };
   RunOptions options = {.json = text_or_empty("json"),
                         .is_dry = config.is_on("dry_run"),
-                        .is_timed = config.has("backend"),
+                        .resumes = config.is_on("resume"),
                         .trace_dir = text_or_empty("trace_dir"),
                         .trace_url = text_or_empty("trace_url")};
-  if (!options.is_timed) return options;
+  if (config.has("shard")) read_shard(config.text("shard"), options);
+  if (options.resumes && !is_resumable(options)) {
+    refuse("--resume needs --json FILE, the file that the run saves its results in");
+  }
+  if (!config.has("backend")) return options;
 
   read_device(config, options);
+  read_sampling(config, options);
   read_tracing(config, arguments, options);
   return options;
 }

@@ -13,7 +13,11 @@ namespace embcache::bench {
 struct RunOptions {
   std::string json;  // Empty for none.
   bool is_dry = false;
-  bool is_timed = false;
+  bool resumes = false;
+  int shard = 1;
+  int shards = 1;
+  int interleave = 1;
+  StoppingRule stopping;
   std::optional<Backend> backend = Backend::kCpu;  // Empty: a GPU if there is one.
   int ordinal = 0;
   bool traces = false;

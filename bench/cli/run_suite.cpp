@@ -1,13 +1,17 @@
 #include "bench/cli/run_suite.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <utility>
 
 #include "bench/cli/arguments.h"
+#include "bench/cli/checkpoint.h"
 #include "bench/cli/outputs.h"
 #include "bench/cli/runner.h"
 #include "bench/results/trace_path.h"
 #include "bench/results/tracelens.h"
+#include "bench/sweep/sweep.h"
+#include "bench/text.h"
 #include "bench/usage_error.h"
 
 namespace embcache::bench {
@@ -42,23 +46,54 @@ void assign_trace(Job& job, const RunOptions& options, Outputs& outputs) {
                 "the trace of " + result.name);
 }
 
+template <typename Step>
+void in_sweep(const SweepRequest& sweep, const Step& step) {
+  try {
+    step();
+  } catch (const UsageError& error) {
+    if (sweep.name.empty()) throw;
+    refuse("sweep {}: {}", in_quotes(sweep.name), error.what());
+  }
+}
+
 }  // namespace
 
-bool run_suite(const Suite& suite, const Arguments& arguments, const RunOptions& options,
-               std::ostream& out, std::ostream& log) {
+bool run_sweeps(const std::vector<SweepRequest>& sweeps, const RunOptions& options,
+                std::ostream& out, std::ostream& log, const std::string& suite_file) {
   // A mistyped value is reported before anything else is said or read.
-  for (const Parameter& parameter : suite.parameters) values_of(parameter, arguments);
-  warn_of_repeats(arguments, "; a list has commas", warn_on(log));
+  for (const SweepRequest& sweep : sweeps) {
+    in_sweep(sweep, [&] {
+      for (const Parameter& parameter : sweep.suite.parameters)
+        values_of(parameter, sweep.arguments);
+    });
+    warn_of_repeats(sweep.arguments, "; a list has commas", warn_on(log));
+  }
   Runner runner(options, out, log);
 
-  std::vector<Job> jobs = runner.plan(suite, arguments);
-  if (!options.is_dry) refuse_oversized(jobs);
-  Outputs outputs(options, arguments);
-  if (options.traces) {
-    for (Job& job : jobs) assign_trace(job, options, outputs);
+  std::vector<Job> jobs;
+  Arguments inputs = {{"requests", {}}};
+  for (const SweepRequest& sweep : sweeps) {
+    in_sweep(sweep, [&] {
+      for (Job& job : runner.plan(sweep.suite, sweep.arguments)) {
+        job.sweep = sweep.name;
+        if (!sweep.name.empty()) job.result.name.insert(0, sweep.name + "/");
+        jobs.push_back(std::move(job));
+      }
+    });
+    if (const auto files = sweep.arguments.find("requests"); files != sweep.arguments.end()) {
+      std::ranges::copy(files->second, std::back_inserter(inputs["requests"]));
+    }
   }
+  check_sweep_size(jobs.size());
+  Outputs outputs(options, inputs, suite_file);
+  // Before the shard is taken, since the shards may share a folder.
+  for (Job& job : jobs) {
+    if (options.traces && job.is_timed) assign_trace(job, options, outputs);
+  }
+  std::optional<SweepPart> part = take_shard(jobs, options);
+  if (!options.is_dry) refuse_oversized(jobs);
   outputs.prepare();
-  const Report report = runner.run(std::move(jobs));
+  const Report report = runner.run(std::move(jobs), std::move(part));
   const bool has_succeeded = runner.publish(report);
   // Last, so that nothing it does can cost a result.
   if (options.runs_tracelens) run_tracelens(report, runner.text(), warn_on(log));

@@ -20,30 +20,12 @@ constexpr const char* kAnalyzeSummary = "Show where the time went in Kineto trac
 constexpr const char* kDiffSummary = "Show which kernels and operations differ in two traces";
 
 Parameters trace_parameters() {
-  return {{"top", Kind::kInteger, "10", "Rows shown of each table; 0 is all. Files get every row"},
-          {"name_width", Kind::kInteger, "60", "Characters shown of a name; 0 is all"},
-          {"json", Kind::kText, "", "Write JSON to this file; - is standard output"},
-          {"csv", Kind::kText, "", "Write CSV to this file; - is standard output"},
-          {"xlsx", Kind::kText, "", "Write a workbook to this file"},
-          {"seed", Kind::kInteger, "", "Taken by every command; no effect here"},
-          {"threads", Kind::kInteger, "", "Taken by every command; no effect here"}};
-}
-
-struct TraceWords {
-  std::vector<std::string> files;
-  std::vector<std::string> flags;
-};
-
-// Every flag takes one value, so files may stand anywhere.
-TraceWords files_and_flags(std::span<const std::string> words) {
-  TraceWords sorted;
-  bool awaits_value = false;
-  for (const std::string& word : words) {
-    const bool is_flag = word.starts_with("--");
-    (is_flag || awaits_value ? sorted.flags : sorted.files).push_back(word);
-    awaits_value = is_flag && word.find('=') == std::string::npos;
-  }
-  return sorted;
+  return with_idle_flags(
+      {{"top", Kind::kInteger, "10", "Rows shown of each table; 0 is all. Files get every row"},
+       {"name_width", Kind::kInteger, "60", "Characters shown of a name; 0 is all"},
+       {"json", Kind::kText, "", "Write JSON to this file; - is standard output"},
+       {"csv", Kind::kText, "", "Write CSV to this file; - is standard output"},
+       {"xlsx", Kind::kText, "", "Write a workbook to this file"}});
 }
 
 // Refuses before any trace is read. Returns whether a file format takes standard output.
@@ -77,8 +59,8 @@ void run_trace(std::span<const std::string> words, std::ostream& out, std::ostre
            in_quotes(words.empty() ? "trace" : "trace " + words[0]));
   }
   const bool is_diff = words[0] == "diff";
-  const auto [files, flags] = files_and_flags(words.subspan(1));
-  const Arguments arguments = parse_arguments("trace " + words[0], trace_parameters(), flags);
+  const auto [files, arguments] =
+      parse_files_and_flags("trace " + words[0], trace_parameters(), words.subspan(1));
   const Config config = single_values(trace_parameters(), arguments);
   const Warn warn = warn_on(log);
   warn_of_repeats(arguments, "", warn);

@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <ctime>
 #include <memory>
-#include <new>
 #include <set>
 #include <utility>
 
+#include "bench/cli/schedule.h"
 #include "bench/measure/host.h"
 #include "bench/results/exporters.h"
 #include "bench/results/output_file.h"
-#include "bench/suites/parameters.h"
 #include "bench/text.h"
 #include "bench/usage_error.h"
 #include "bench/version.h"
@@ -33,13 +32,18 @@ Backend choose_backend(const RunOptions& options, const Warn& warn) {
 }
 
 Context context_of(const Machine& machine) {
-  return {
-      .version = version(),
-      .git_commit = git_commit(),
-      .date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
-      .cpu = cpu_name(),
-      .cpu_vectors = vector_target(),
-      .gpu = machine.gpu() != nullptr ? std::optional(machine.gpu()->info().name) : std::nullopt};
+  Context context = {.version = version(),
+                     .git_commit = git_commit(),
+                     .date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
+                     .cpu = cpu_name(),
+                     .cpu_vectors = vector_target(),
+                     .details = {{"build_type", std::string(build_type())}, {"host", host_name()}}};
+  if (const Gpu* gpu = machine.gpu()) {
+    context.gpu = gpu->info().name;
+    std::ranges::copy(gpu->nvml().details(), std::back_inserter(context.details));
+    std::ranges::copy(gpu->info().versions, std::back_inserter(context.details));
+  }
+  return context;
 }
 
 // Points of a sweep coincide where a swept parameter does not apply to them.
@@ -63,32 +67,6 @@ void check_memory(std::vector<Job>& jobs, const Machine& machine) {
   }
 }
 
-void open_device_tracer(Run& run) {
-  try {
-    run.device_tracer = profiling::open_cupti();
-  } catch (const std::runtime_error& error) {
-    run.warn(fmt::format("traces will hold host ranges only: {}", error.what()));
-  }
-}
-
-void run_jobs(std::vector<Job>& jobs, Round round, const Run& run, std::ostream& log) {
-  for (std::size_t i = 0; i < jobs.size(); ++i) {
-    Result& result = jobs[i].result;
-    if (!result.error.empty()) continue;
-    log << fmt::format("[{}/{}] {}{}", i + 1, jobs.size(), round == Round::kTrace ? "tracing " : "",
-                       result.name)
-        << std::endl;
-    try {
-      jobs[i].run(jobs[i], round, run);
-    } catch (const std::bad_alloc&) {
-      result.error = "out of host memory";
-    } catch (const std::exception& error) {
-      result.error = error.what();
-    }
-    if (!result.error.empty()) run.warn(fmt::format("{} failed: {}", result.name, result.error));
-  }
-}
-
 }  // namespace
 
 Warn warn_on(std::ostream& log) {
@@ -102,28 +80,22 @@ Runner::Runner(RunOptions options, std::ostream& out, std::ostream& log)
       out_(out),
       log_(log),
       run_{Machine(choose_backend(options_, warn_on(log)), options_.ordinal), warn_on(log),
-           options_.traced_batches} {}
+           options_.traced_batches, options_.stopping} {}
 
 std::vector<Job> Runner::plan(const Suite& suite, const Arguments& arguments) const {
   std::vector<Job> jobs = suite.plan(arguments, run_);
   drop_repeats(jobs);
-  for (Job& job : jobs) job.result.backend = run_.machine.backend_name();
+  for (Job& job : jobs) {
+    job.is_timed = suite.is_timed;
+    job.result.backend = suite.is_timed ? run_.machine.backend_name() : "cpu";
+  }
   check_memory(jobs, run_.machine);
   return jobs;
 }
 
-Report Runner::run(std::vector<Job> jobs) {
-  Report report = {context_of(run_.machine)};
-  if (!options_.is_dry && options_.is_timed) {
-    // First, while their buffers have the memory to themselves.
-    for (const Job& job : jobs) run_.machine.measure_ceilings(threads_of(job.result.config));
-  }
-  if (!options_.is_dry) run_jobs(jobs, Round::kMeasure, run_, log_);
-  if (!options_.is_dry && options_.traces) {
-    if (run_.machine.gpu() != nullptr) open_device_tracer(run_);
-    run_jobs(jobs, Round::kTrace, run_, log_);
-  }
-  for (Job& job : jobs) report.results.push_back(std::move(job.result));
+Report Runner::run(std::vector<Job> jobs, std::optional<SweepPart> part) {
+  Report report = {.context = context_of(run_.machine), .sweep = std::move(part)};
+  run_schedule(std::move(jobs), options_, run_, report, log_);
   return report;
 }
 

@@ -21,8 +21,9 @@ class Runner {
   // A job that does not fit in memory comes back with an error.
   std::vector<Job> plan(const Suite& suite, const Arguments& arguments) const;
 
-  // Measures every job and then traces them, unless the run is dry.
-  Report run(std::vector<Job> jobs);
+  // Measures every job and then traces them, unless the run is dry. The results of a `part` are
+  // saved as they come.
+  Report run(std::vector<Job> jobs, std::optional<SweepPart> part = {});
 
   // Writes the JSON and the tables. `epilogue` follows the tables. False if any job failed.
   bool publish(const Report& report, const std::string& epilogue = "") const;

@@ -1,9 +1,11 @@
 #include "bench/measure/gpu.h"
 
+#include <array>
 #include <exception>
 #include <type_traits>
 #include <utility>
 
+#include "bench/measure/stream_gate.h"
 #include "kernels/cuda/runtime.h"
 #include "kernels/launch_count.h"
 
@@ -15,7 +17,7 @@ using detail::cuda::Destroy;
 
 class EventTimer final : public Timer {
  public:
-  EventTimer(const Device& device, Stream stream) : device_(device), stream_(stream) {
+  EventTimer(const Device& device, Stream stream) : device_(device), stream_(stream), gate_(stream, std::chrono::seconds(2)) {
     while (events_.size() < kMaxMarks) {
       cudaEvent_t event = nullptr;
       check(cudaEventCreate(&event), "cudaEventCreate");
@@ -26,6 +28,10 @@ class EventTimer final : public Timer {
   void mark() override {
     check(cudaEventRecord(events_.at(marks_++).get(), stream_), "cudaEventRecord");
   }
+
+  void hold() override { gate_.close(); }
+  void release() override { gate_.open(); }
+  bool has_lost_hold() const override { return gate_.has_given_up(); }
 
   std::vector<double> take_intervals() override {
     const std::size_t marks = std::exchange(marks_, 0);
@@ -45,6 +51,7 @@ class EventTimer final : public Timer {
   Stream stream_;
   std::vector<detail::cuda::EventHandle> events_;
   std::size_t marks_ = 0;
+  StreamGate gate_;
 };
 
 class CudaGraph final : public Graph {
@@ -116,9 +123,15 @@ GpuInfo describe(int ordinal) {
                        {"cuda_driver_version", number(driver)}}};
 }
 
+std::string pci_bus_id(int ordinal) {
+  std::array<char, 32> id = {};
+  check(cudaDeviceGetPCIBusId(id.data(), id.size(), ordinal), "cudaDeviceGetPCIBusId");
+  return id.data();
+}
+
 class CudaGpu final : public Gpu {
  public:
-  explicit CudaGpu(int ordinal) : ordinal_(ordinal), info_(describe(ordinal)) {
+  explicit CudaGpu(int ordinal) : ordinal_(ordinal), info_(describe(ordinal)), nvml_(Nvml::installed_library(), pci_bus_id(ordinal)) {
     cudaStream_t stream = nullptr;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
     stream_.reset(stream);
@@ -133,6 +146,8 @@ class CudaGpu final : public Gpu {
     return free;
   }
 
+  const Nvml& nvml() const override { return nvml_; }
+
   Stream stream() const override { return stream_.get(); }
 
   std::unique_ptr<Timer> make_timer() const override {
@@ -146,6 +161,7 @@ class CudaGpu final : public Gpu {
  private:
   int ordinal_;
   GpuInfo info_;
+  Nvml nvml_;
   detail::cuda::StreamHandle stream_;
 };
 

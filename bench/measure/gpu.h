@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 
+#include "bench/measure/nvml.h"
 #include "bench/measure/timer.h"
 #include "profiling/trace.h"
 
@@ -32,6 +33,7 @@ class Gpu {
   virtual ~Gpu() = default;
   virtual const GpuInfo& info() const = 0;
   virtual std::size_t free_bytes() const = 0;
+  virtual const Nvml& nvml() const = 0;
   virtual Stream stream() const = 0;
   virtual std::unique_ptr<Timer> make_timer() const = 0;
   // Records what `work` enqueues on the stream, and runs none of it.

@@ -1,10 +1,12 @@
 #include "bench/measure/host.h"
 
+#include <fmt/core.h>
 #include <hwy/targets.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <fstream>
 #include <optional>
@@ -68,6 +70,11 @@ std::string cpu_name() {
   return std::string(trimmed(std::string_view(line).substr(line.find(':') + 1)));
 }
 
+std::string host_name() {
+  std::array<char, 256> name = {};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "";
+}
+
 std::string vector_target() {
   const std::int64_t targets = hwy::SupportedTargets();
   if ((targets & HWY_AVX3) != 0) return "AVX-512";
@@ -92,6 +99,22 @@ std::size_t available_host_bytes(const fs::path& root) {
        room_in_cgroups(root, {"sys/fs/cgroup", "", "memory.max", "memory.current", "file "}),
        room_in_cgroups(root, {"sys/fs/cgroup/memory", "memory", "memory.limit_in_bytes",
                               "memory.usage_in_bytes", "total_cache "})});
+}
+
+CpuHoldups cpu_holdups(const fs::path& root) {
+  double running_ns = 0;
+  double waiting_ns = 0;
+  std::ifstream(root / "proc/thread-self/schedstat") >> running_ns >> waiting_ns;
+  const fs::path heat = root / "sys/devices/system/cpu/cpu0/thermal_throttle";
+  return {waiting_ns / 1e9, number_after(heat / "package_throttle_count").value_or(0)};
+}
+
+std::string cpu_throttling(const CpuHoldups& growth, double seconds) {
+  constexpr double kNoticeableShare = 0.1;
+  if (growth.heat_events > 0) return "heat slowed the CPU";
+  const double share = growth.waiting_seconds / seconds;
+  if (share < kNoticeableShare) return "";
+  return fmt::format("it waited for a CPU {:.0f}% of the time", 100 * std::min(share, 1.0));
 }
 
 }  // namespace embcache::bench

@@ -49,9 +49,12 @@ Json json_of(const Result& result) {
   if (result.time) json["time_us"] = json_of(*result.time);
   if (result.serial_time) json["serial_time_us"] = json_of(*result.serial_time);
   if (const auto& quality = result.quality) {
-    Json& part = json["quality"] = {{"noise", quality->noise}};
+    Json part;
+    if (quality->noise) part["noise"] = *quality->noise;
     if (quality->meets_noise_target) part["meets_noise_target"] = *quality->meets_noise_target;
+    if (quality->sm_clock_mhz) part["sm_clock_mhz"] = *quality->sm_clock_mhz;
     if (!quality->throttling.empty()) part["throttling"] = quality->throttling;
+    if (!part.is_null()) json["quality"] = part;
   }
   if (result.prefetch_hidden) json["prefetch_hidden"] = *result.prefetch_hidden;
   for (const Stage& stage : result.stages) json["stage_time_us"][stage.name] = json_of(stage.time);

@@ -8,8 +8,27 @@
 #include "bench/workload/text/text_input.h"
 
 namespace embcache::bench {
+namespace {
 
 using profiling::Json;
+
+// Copying a value recurses. The parser's own callback would make a long list quadratic.
+bool is_nested_too_deeply(std::string_view text) {
+  constexpr int kDeepest = 64;
+  int depth = 0;
+  bool is_in_string = false;
+  for (std::size_t i = 0; i < text.size() && depth <= kDeepest; ++i) {
+    const char letter = text[i];
+    if (letter == '\\') ++i;
+    if (letter == '"') is_in_string = !is_in_string;
+    if (letter == '\n') is_in_string = false;  // After a comment's lone quote.
+    if (!is_in_string && (letter == '[' || letter == '{')) ++depth;
+    if (!is_in_string && (letter == ']' || letter == '}')) --depth;
+  }
+  return depth > kDeepest;
+}
+
+}  // namespace
 
 std::string read_json_text(const std::filesystem::path& file) {
   TextInput input(file.string());
@@ -27,8 +46,9 @@ std::string read_json_text(const std::filesystem::path& file) {
 
 Json parse_json(std::string_view text, std::string_view origin) {
   if (trimmed(text).empty()) refuse("{} is empty", origin);
+  if (is_nested_too_deeply(text)) refuse("{} is nested too deeply", origin);
   try {
-    return Json::parse(text);
+    return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     // Between the library's tag, and its echo of the input.
     std::string_view cause = error.what();

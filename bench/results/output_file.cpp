@@ -7,6 +7,7 @@
 #include <climits>
 #include <cstring>
 #include <fstream>
+#include <random>
 #include <system_error>
 
 #include "bench/usage_error.h"
@@ -22,12 +23,14 @@ bool is_special(const fs::path& path) {
   return fs::is_other(path, ignored);
 }
 
-// Beside the file that `path` leads to, so that a symbolic link stays one.
+// Beside the file that `path` leads to, so that a symbolic link stays one. The name is random,
+// since the hosts that share a folder may have the same process ids.
 class Temporary {
  public:
   explicit Temporary(const fs::path& path)
       : target_(fs::weakly_canonical(fs::absolute(path))),
-        path_(target_.parent_path() / fmt::format(".embcache-{}.tmp", getpid())) {}
+        path_(target_.parent_path() / fmt::format(".embcache-{:08x}.tmp", std::random_device()())) {
+  }
   Temporary(const Temporary&) = delete;
   Temporary& operator=(const Temporary&) = delete;
   ~Temporary() { unlink(path_.c_str()); }

@@ -74,8 +74,9 @@ void read_times(const JsonNode& node, Result& result) {
   if (const auto share = node.find("prefetch_hidden")) result.prefetch_hidden = share->number();
   if (const auto rate = node.find("lookups_per_second")) result.lookups_per_second = rate->number();
   if (const auto quality = node.find("quality")) {
-    result.quality = {.noise = quality->at("noise").number(),
-                      .throttling = text_in(*quality, "throttling")};
+    result.quality = {.throttling = text_in(*quality, "throttling")};
+    if (const auto noise = quality->find("noise")) result.quality->noise = noise->number();
+    if (const auto mhz = quality->find("sm_clock_mhz")) result.quality->sm_clock_mhz = mhz->count();
     if (const auto is_met = quality->find("meets_noise_target")) {
       result.quality->meets_noise_target = is_met->flag();
     }

@@ -10,6 +10,11 @@
 
 namespace embcache::bench {
 
+struct ReportFile {
+  std::string path;
+  Report report;
+};
+
 // These throw UsageError, naming the file and the place, if it is corrupt or of a newer schema.
 Report parse_report(std::string_view text, std::string_view origin);
 Report read_report(const std::filesystem::path& file);

@@ -20,6 +20,8 @@ struct Timing {
   std::vector<double> samples;
 
   double median() const;
+  // The median's 95% margin of error, over the median. Empty for too few samples to tell.
+  std::optional<double> noise() const;
 };
 
 struct Stage {
@@ -58,8 +60,9 @@ struct Tracing {
 
 // How far the times can be trusted.
 struct Quality {
-  double noise = 0;  // The samples' interquartile range over their median.
+  std::optional<double> noise;  // Timing::noise() of `time`.
   std::optional<bool> meets_noise_target;
+  std::optional<std::int64_t> sm_clock_mhz;  // The lowest that a pass ended with.
   std::string throttling;  // What slowed the processor while it was timed, if anything did.
 };
 

@@ -11,19 +11,27 @@
 namespace embcache::bench {
 namespace {
 
+// One for each run of names that start alike, which is each sweep of a suite file.
 void write_table(const Report& report, const std::function<Cells(const Result&)>& cells_of,
                  std::ostream& out) {
-  std::vector<Cells> rows;
-  for (const Result& result : report.results) {
-    Cells cells = cells_of(result);
-    if (cells.empty()) continue;
-    // Every name starts with the command's.
-    cells.insert(cells.begin(), {"configuration", result.name.substr(result.name.find('/') + 1)});
-    rows.push_back(std::move(cells));
+  const auto start_of = [](const Result& result) {
+    return result.name.substr(0, result.name.find('/'));
+  };
+  const std::vector<Result>& results = report.results;
+  for (auto next = results.begin(); next != results.end();) {
+    const std::string start = start_of(*next);
+    const bool is_only = start == start_of(results.front()) && start == start_of(results.back());
+    std::vector<Cells> rows;
+    for (; next != results.end() && start_of(*next) == start; ++next) {
+      Cells cells = cells_of(*next);
+      if (cells.empty()) continue;
+      cells.insert(cells.begin(), {"configuration", next->name.substr(next->name.find('/') + 1)});
+      rows.push_back(std::move(cells));
+    }
+    if (rows.empty()) continue;
+    out << (is_only ? "\n" : fmt::format("\n{}:\n", start));
+    write_aligned(std::move(rows), out);
   }
-  if (rows.empty()) return;
-  out << '\n';
-  write_aligned(std::move(rows), out);
 }
 
 void add_times(const Result& result, Cells& cells) {
@@ -33,6 +41,10 @@ void add_times(const Result& result, Cells& cells) {
   cells.emplace_back("us/batch", fmt::format("{:.1f}", median));
   if (result.time->samples.size() > 1 && median > 0) {
     cells.emplace_back("spread", fmt::format("{:.0f}%", 100 * (slowest - fastest) / median));
+  }
+  if (result.quality && result.quality->meets_noise_target && result.quality->noise) {
+    cells.emplace_back("noise", fmt::format("{:.1f}%", 100 * *result.quality->noise));
+    cells.emplace_back("passes", std::to_string(result.time->samples.size()));
   }
   if (result.serial_time) {
     cells.emplace_back("serial us", fmt::format("{:.1f}", result.serial_time->median()));
@@ -132,11 +144,19 @@ void write_tables(const Report& report, std::ostream& out) {
   for (const Result& result : report.results) {
     if (result.trace.empty()) continue;
     notes += fmt::format("trace: {}\n", result.trace);
-    for (const std::string_view line : split(result.tracing->summary, '\n')) {
+    const std::string summary = result.tracing ? result.tracing->summary : "";
+    for (const std::string_view line : split(summary, '\n')) {
       if (!line.empty()) notes += fmt::format("  {}\n", line);
     }
   }
   for (const Result& result : report.results) {
+    const Quality quality = result.quality.value_or(Quality());
+    if (!quality.throttling.empty()) {
+      notes += fmt::format("THROTTLED {}: {}\n", result.name, quality.throttling);
+    }
+    if (!quality.meets_noise_target.value_or(true)) {
+      notes += fmt::format("NOISY {}: it stopped short of the noise target\n", result.name);
+    }
     if (!result.error.empty()) notes += fmt::format("FAILED {}: {}\n", result.name, result.error);
   }
   if (!notes.empty()) out << '\n' << notes;

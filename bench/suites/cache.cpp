@@ -104,7 +104,7 @@ class CachePlanner {
                       options.optimizer.has_value(), job.result);
       run_trial(*make_cache_trial(ready, options, run.machine), job, round, run);
     };
-    jobs_.push_back({.result = std::move(result), .run = run_job});
+    jobs_.push_back({.result = std::move(result), .run = run_job, .release_inputs = [inputs = inputs_] { inputs->release(); }});
   }
 
   void check_flags() const {

@@ -21,6 +21,7 @@ Parameters input_parameters() {
         index_type_parameter("int64"),
         repetitions_parameter(),
         flush_parameter(),
+        launch_gaps_parameter(),
         {"counters", Kind::kSwitch, "true", "Have the kernels count; false times them without"}}});
 }
 
@@ -105,6 +106,12 @@ CacheInputs::Ready CacheInputs::get(const Device& device, const TablesOptions& t
   if (are_weights_trained_) weights.fill();
   are_weights_trained_ = will_train;
   return {*workload, weights};
+}
+
+void CacheInputs::release() {
+  weights_.drop();
+  with_misses_.reset();
+  requests_.release_workload();
 }
 
 }  // namespace embcache::bench

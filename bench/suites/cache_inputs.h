@@ -38,6 +38,9 @@ class CacheInputs {
   Ready get(const Device& device, const TablesOptions& tables,
             const std::optional<CacheOptions>& cache, bool will_train, Result& result);
 
+  // Frees the requests and the weights, which `get` then makes again.
+  void release();
+
  private:
   using WeightsKey = std::tuple<TablesOptions, std::int64_t /*seed*/, int /*threads*/>;
 

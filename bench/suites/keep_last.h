@@ -18,6 +18,8 @@ class KeepLast {
     return *value_;
   }
 
+  void drop() { value_.reset(); }
+
   void drop_unless(const Key& key) {
     if (key_ != key) value_.reset();
   }

@@ -18,7 +18,11 @@ Parameter threads_parameter() {
 }
 
 Parameter repetitions_parameter() {
-  return {"repetitions", Kind::kInteger, "5", "Timed passes over the same batches", 1, 1e6};
+  return {"repetitions", Kind::kInteger, "10", "Timed passes over the same batches", 1, 1e6};
+}
+
+Parameter launch_gaps_parameter() {
+  return {"launch_gaps", Kind::kSwitch, "", "Leave the host's launch gaps in a GPU's times"};
 }
 
 Parameter flush_parameter() {

@@ -26,6 +26,7 @@ inline constexpr double kMaxBatches = 1e7;
 Parameter seed_parameter();
 Parameter threads_parameter();
 Parameter repetitions_parameter();
+Parameter launch_gaps_parameter();
 Parameter flush_parameter();
 Parameter index_type_parameter(const char* fallback);
 

@@ -32,7 +32,7 @@ std::vector<Job> plan_replay(const Arguments& arguments, const Run& run, const R
     const WorkloadShape shape = requests->settle(config);
     const std::size_t stream_bytes = requests->source(config).stream_bytes;
     settle_tables(config);
-    const Device device = run.machine.device(threads_of(config));
+    const Device device = {Backend::kCpu, 0, threads_of(config)};
     const TablesOptions tables = tables_of(config, shape, /*has_weights=*/false);
     for (const CacheChoice& choice : choices) {
       Result result = {.name = "replay" + choice.name() + sweep.name_suffix(config),

@@ -65,6 +65,7 @@ class Requests {
 
   // All batches in memory, for a timed run.
   const Workload& workload(const Config& config);
+  void release_workload() { workload_.drop(); }
 
   // The same batches, to be read one at a time. This object must outlive them.
   BatchSource source(const Config& config);

@@ -41,6 +41,7 @@ Parameters shape_parameters() {
        kMaxBatches},
       repetitions_parameter(),
       flush_parameter(),
+      launch_gaps_parameter(),
       seed_parameter(),
       threads_parameter()};
 }

@@ -57,7 +57,7 @@ std::vector<Job> plan_stages(const Arguments& arguments, const Run& run) {
                                       run.machine.stream()),
                     job, round, run);
         };
-        jobs.push_back({.result = std::move(result), .run = run_job});
+        jobs.push_back({.result = std::move(result), .run = run_job, .release_inputs = [inputs] { inputs->release(); }});
       }
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bench/suites/parameters.h"
+#include "bench/text.h"
 
 namespace embcache::bench {
 
@@ -12,6 +13,23 @@ void refuse_unused(const Arguments& arguments, const std::vector<Job>& jobs,
     const auto uses_it = [&](const Job& job) { return job.result.config.has(name); };
     if (std::ranges::none_of(jobs, uses_it)) refuse_any(arguments, {name}, why);
   }
+}
+
+std::vector<Suite> all_suites() {
+  return {cache_suite(), stages_suite(), sparse_ops_suite(), replay_suite()};
+}
+
+std::optional<Suite> suite_named(std::span<const std::string> words) {
+  const auto is_same = [](const std::string& word, std::string_view part) {
+    return replaced(word, '-', '_') == part;
+  };
+  for (const Suite& suite : all_suites()) {
+    const std::vector<std::string_view> command = split(suite.command, ' ');
+    if (std::ranges::equal(words.first(std::min(words.size(), command.size())), command, is_same)) {
+      return suite;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace embcache::bench

@@ -2,11 +2,14 @@
 
 #include <functional>
 #include <initializer_list>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "bench/measure/machine.h"
+#include "bench/measure/sampler.h"
 #include "bench/results/result.h"
 #include "bench/sweep/parameter.h"
 #include "bench/workload/request_log.h"
@@ -25,6 +28,7 @@ struct Run {
   Machine machine;
   Warn warn;
   BatchRange traced_batches;
+  StoppingRule stopping;
   std::unique_ptr<profiling::DeviceTracer> device_tracer;
 };
 
@@ -38,6 +42,13 @@ struct Job {
   std::string trace_path;  // Empty for no trace. One that ends in .gz is compressed.
   // Fills in the rest of the result, and keeps what it has so far if it throws.
   std::function<void(Job&, Round, const Run&)> run;
+  // Frees what the jobs of its sweep share between runs, if anything.
+  std::function<void()> release_inputs;
+  bool is_timed = false;
+  std::string sweep;  // Its sweep's name in a suite file.
+  // With this, `run` takes one turn of the repetitions, and is called while `sampler` is left set.
+  bool takes_turns = false;
+  std::optional<Sampler> sampler;
 };
 
 struct Suite {
@@ -58,5 +69,9 @@ Suite cache_suite();
 Suite stages_suite();
 Suite sparse_ops_suite();
 Suite replay_suite(const RequestLog* given = nullptr);  // As for Requests.
+std::vector<Suite> all_suites();
+
+// The one that the words start with, as in {"bench", "cache", ...}.
+std::optional<Suite> suite_named(std::span<const std::string> words);
 
 }  // namespace embcache::bench

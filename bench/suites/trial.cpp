@@ -7,7 +7,6 @@
 #include <stdexcept>
 #include <utility>
 
-#include "bench/measure/repetitions.h"
 #include "bench/suites/parameters.h"
 #include "bench/suites/trace_trial.h"
 #include "profiling/scope.h"
@@ -49,11 +48,25 @@ std::optional<std::string> verify(Trial& trial, const Device& device, Stream str
   return std::nullopt;
 }
 
+class Held {
+ public:
+  Held(Timer& timer, bool holds) : timer_(timer) {
+    if (holds) timer.hold();
+  }
+  Held(const Held&) = delete;
+  Held& operator=(const Held&) = delete;
+  ~Held() { timer_.release(); }
+
+ private:
+  Timer& timer_;
+};
+
 class PassTimer {
  public:
   PassTimer(const Device& device, const Machine& machine, const Config& config)
       : device_(device),
         machine_(machine),
+        keeps_launch_gaps_(config.is_on("launch_gaps")),
         flush_buffer_(device, Placement::kDevice, config.integer("flush_bytes")) {}
 
   // The host waits only when the timer is full, so it stays ahead of a GPU.
@@ -71,6 +84,7 @@ class PassTimer {
         const std::string name = batch_name(batch);
         const Scope whole(nullptr, name.c_str(), kAnnotation);
         if (form == Form::kWhole) trial.load(batch, nullptr);
+        const Held held(timer, !keeps_launch_gaps_);
         fill_bytes(device_, flush_buffer_.data(), std::byte{0}, flush_buffer_.size(),
                    machine_.stream());
         timer.mark();
@@ -97,12 +111,14 @@ class PassTimer {
  private:
   Device device_;
   const Machine& machine_;
+  bool keeps_launch_gaps_;
   Buffer flush_buffer_;
 };
 
-void record_times(const Trial& trial, const std::vector<PassTimes>& passes, Result& result) {
-  result.time.emplace();
-  for (const PassTimes& pass : passes) result.time->samples.push_back(pass.together);
+void record_times(const Trial& trial, const Sampler& sampler, Result& result) {
+  const std::vector<PassTimes>& passes = sampler.passes();
+  result.time = sampler.together();
+  result.quality = sampler.quality();
   if (!trial.reports_stages()) return;
   for (const std::string& name : trial.stages()) {
     Stage& stage = result.stages.emplace_back(Stage{name});
@@ -114,7 +130,7 @@ void record_times(const Trial& trial, const std::vector<PassTimes>& passes, Resu
     result.serial_time->samples.push_back(pass.stages.at(kSerialTime));
 }
 
-void measure(Trial& trial, const Device& device, const Machine& machine, Result& result) {
+void verify_whole(Trial& trial, const Device& device, const Machine& machine, Result& result) {
   const std::optional<std::string> mismatch = verify(trial, device, machine.stream());
   result.verified = !mismatch;
   if (mismatch) throw std::runtime_error(*mismatch);
@@ -123,10 +139,30 @@ void measure(Trial& trial, const Device& device, const Machine& machine, Result&
     result.verified = false;
     throw std::runtime_error(*last);
   }
+}
 
-  const auto repetitions = static_cast<int>(result.config.integer("repetitions"));
+// A trial that was built anew has memory that was never touched.
+void warm_up(Trial& trial) {
+  const Scope pass(nullptr, "warm-up", kAnnotation);
+  const std::vector<std::string> stages = trial.stages();
+  trial.rewind();
+  for (std::int64_t batch = 0; batch < trial.batches(); ++batch) {
+    run_batch(trial, batch, stages, nullptr);
+  }
+}
+
+void measure(Trial& trial, const Device& device, Job& job, const Run& run) {
+  const Machine& machine = run.machine;
+  Result& result = job.result;
+  if (job.sampler) {
+    warm_up(trial);
+  } else {
+    verify_whole(trial, device, machine, result);
+    job.sampler.emplace(static_cast<int>(result.config.integer("repetitions")), run.stopping);
+  }
+
   const PassTimer timer(device, machine, result.config);
-  const std::vector<PassTimes> passes = repeat(result.name, repetitions, [&] {
+  const auto pass = [&] {
     PassTimes times = timer.time(trial, Form::kStages);
     check_same_counters(trial, result);
     if (!trial.runs_whole()) return times;
@@ -136,8 +172,16 @@ void measure(Trial& trial, const Device& device, const Machine& machine, Result&
     times.together = timer.time(trial, Form::kWhole).together;
     check_same_counters(trial, result);
     return times;
-  });
-  record_times(trial, passes, result);
+  };
+  do {
+    job.sampler->take_turn(result.name, machine.gpu(), pass);
+  } while (!job.takes_turns && !job.sampler->is_done());
+  if (machine.timer().has_lost_hold()) {
+    run.warn("launches are synchronous here, as under a profiler, so times include launch gaps");
+  }
+  if (!job.sampler->is_done()) return;
+  record_times(trial, *job.sampler, result);
+  job.sampler.reset();
   trial.add_rates(machine.ceilings(device.threads), result);
 }
 
@@ -167,7 +211,7 @@ void check_same_counters(const Trial& trial, Result& result) {
 void run_trial(Trial& trial, Job& job, Round round, const Run& run) {
   const Scope configuration(nullptr, job.result.name.c_str(), kAnnotation);
   const Device device = run.machine.device(threads_of(job.result.config));
-  if (round == Round::kMeasure) return measure(trial, device, run.machine, job.result);
+  if (round == Round::kMeasure) return measure(trial, device, job, run);
   trace_trial(trial, device, job, run);
 }
 

@@ -25,7 +25,8 @@ embcache_test(simt_kernel_tests
   LIBRARIES kernel_suite simt_targets embcache_simt)
 
 embcache_test(simt_bench_tests
-  SOURCES failures_test.cpp ../../bench/measure/gpu.cpp ../../profiling/no_cupti.cpp
+  SOURCES failures_test.cpp regressions_test.cpp ../../bench/measure/gpu.cpp
+          ../../profiling/no_cupti.cpp
   LIBRARIES bench_suite simt_targets embcache_bench embcache_simt)
 if(EMBCACHE_NVTX_INCLUDE_DIR)
   # After the executor's stand-ins for the toolkit's headers.

@@ -56,6 +56,11 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
   return check_ordinal(ordinal);
 }
 
+cudaError_t cudaDeviceGetPCIBusId(char* id, int length, int ordinal) {
+  std::snprintf(id, length, "none");
+  return check_ordinal(ordinal);
+}
+
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
   *attributes = {};
   return kernel != nullptr ? cudaSuccess : simt::fail(cudaErrorInvalidValue);

@@ -7,6 +7,7 @@
 #include <cuda_runtime_api.h>
 #include <embcache/device.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -27,6 +28,7 @@ struct Activity {
   std::int64_t copies = 0;
   std::int64_t captures = 0;
   std::int64_t graph_launches = 0;
+  std::int64_t host_functions = 0;
   std::set<cudaStream_t> launch_streams;
   std::size_t device_bytes = 0;  // Allocated now.
 };
@@ -36,6 +38,8 @@ Activity& activity();
 void set_allocation_fault(std::function<bool(std::size_t bytes)> should_fail);
 // Called before each launch; true drops it without a word.
 void set_launch_fault(std::function<bool()> should_drop);
+// Gives each event its time as it is recorded, in place of the host's clock.
+void set_event_clock(std::function<std::chrono::nanoseconds()> clock);
 
 cudaError_t launch(dim3 grid, dim3 block, cudaStream_t stream, std::function<void()> thread_body);
 

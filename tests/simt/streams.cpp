@@ -52,6 +52,7 @@ CUstream_st default_stream;
 std::vector<cudaStream_t> streams = {&default_stream};
 std::optional<Capture> capture;
 std::function<bool()> launch_fault;
+std::function<std::chrono::nanoseconds()> event_clock;
 
 CUstream_st& queue_of(cudaStream_t stream) { return stream != nullptr ? *stream : default_stream; }
 
@@ -83,6 +84,10 @@ cudaError_t run_until(const IsDone& is_done) {
 
 void simt::set_launch_fault(std::function<bool()> should_drop) {
   launch_fault = std::move(should_drop);
+}
+
+void simt::set_event_clock(std::function<std::chrono::nanoseconds()> clock) {
+  event_clock = std::move(clock);
 }
 
 cudaError_t simt::forbid_during_capture() {
@@ -140,6 +145,11 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return run_until([&] { return queue_of(stream).steps.empty(); });
 }
 
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, void (*function)(void*), void* data) {
+  ++simt::activity().host_functions;
+  return simt::enqueue(stream, [=] { function(data); });
+}
+
 cudaError_t cudaDeviceSynchronize() {
   return run_until([] {
     return std::ranges::all_of(streams, [](cudaStream_t stream) { return stream->steps.empty(); });
@@ -179,7 +189,8 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     return cudaSuccess;
   }
   *event = {std::make_shared<Mark::element_type>()};
-  return simt::enqueue(stream, [mark = event->mark] { *mark = Clock::now(); });
+  const auto given = event_clock ? std::optional(Clock::time_point(event_clock())) : std::nullopt;
+  return simt::enqueue(stream, [given, mark = event->mark] { *mark = given.value_or(Clock::now()); });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {

@@ -12,12 +12,17 @@ namespace embcache::testing {
 
 using Json = nlohmann::json;
 
+inline std::vector<std::string> words_of(const std::string& line) {
+  std::vector<std::string> words;
+  std::istringstream in(line);
+  for (std::string word; in >> word;) words.push_back(word);
+  return words;
+}
+
 // One run of the program. `line` is split at spaces; `more` are further words, as they are.
 struct Command {
   explicit Command(const std::string& line, const std::vector<std::string>& more = {}) {
-    std::vector<std::string> words;
-    std::istringstream in(line);
-    for (std::string word; in >> word;) words.push_back(word);
+    std::vector<std::string> words = words_of(line);
     words.insert(words.end(), more.begin(), more.end());
     std::ostringstream out_stream;
     std::ostringstream log_stream;

@@ -1,0 +1,84 @@
+#include "bench/cli/run_compare.h"
+
+#include <algorithm>
+
+#include "bench/cli/arguments.h"
+#include "bench/cli/outputs.h"
+#include "bench/results/compare/writers.h"
+#include "bench/results/output_file.h"
+#include "bench/usage_error.h"
+
+namespace embcache::bench {
+namespace {
+
+constexpr const char* kCompareSummary = "Find regressions between two result files, and say why";
+
+Parameters compare_parameters() {
+  return with_idle_flags(
+      {{"min_effect", Kind::kReal, "0.1",
+        "The least change in a median time that counts; 0.1 is 10%", 0, 4},
+       {"false_discovery_rate", Kind::kReal, "0.05", "Over all the times that are compared", 0, 1},
+       {.name = "format",
+        .kind = Kind::kChoice,
+        .fallback = "table",
+        .help = "What to print",
+        .choices = {"table", "markdown"}},
+       {"all", Kind::kSwitch, "", "List the unchanged configurations too"},
+       {"json", Kind::kText, "", "Write JSON to this file; - is standard output"}});
+}
+
+ReportFile whole_run_in(const std::string& path) {
+  ReportFile file = {path, read_report(path)};
+  require_whole(file.report, path);
+  return file;
+}
+
+// A check that compared nothing must not pass.
+void refuse_empty(const compare::Comparison& comparison) {
+  using compare::Verdict;
+  const auto& findings = comparison.findings;
+  const auto was_compared = [](const compare::Finding& finding) {
+    return finding.verdict < Verdict::kNotCompared || finding.verdict == Verdict::kUnchanged;
+  };
+  if (std::ranges::any_of(findings, was_compared)) return;
+  refuse("nothing could be compared: {}", comparison.count(Verdict::kNotCompared) > 0
+                                              ? findings[0].refusal
+                                              : "the files have no configuration in common");
+}
+
+}  // namespace
+
+bool run_compare(std::span<const std::string> words, std::ostream& out, std::ostream& log) {
+  const auto [files, arguments] = parse_files_and_flags("compare", compare_parameters(), words);
+  const Config config = single_values(compare_parameters(), arguments);
+  if (files.size() != 2)
+    refuse("compare takes two result files, OLD and NEW, not {}", files.size());
+  const std::string json = config.has("json") ? config.text("json") : "";
+  Outputs outputs({}, {});
+  for (const std::string& file : files) outputs.protect(file, "a run to compare");
+  if (!json.empty() && json != "-") outputs.claim("--json", json, "the comparison");
+  const ReportFile before = whole_run_in(files[0]);
+  const ReportFile after = whole_run_in(files[1]);
+  outputs.prepare();
+
+  const compare::Comparison comparison = compare::compare_runs(
+      before, after, {config.real("false_discovery_rate"), config.real("min_effect")});
+  const auto write = [&](std::ostream& to) { compare::write_json(comparison, to); };
+  if (!json.empty()) json == "-" ? write(out) : write_file(json, write);
+  (config.text("format") == "table" ? compare::write_table : compare::write_markdown)(
+      comparison, config.is_on("all"), json == "-" ? log : out);
+  refuse_empty(comparison);
+  return comparison.count(compare::Verdict::kRegression) == 0;
+}
+
+std::string compare_help() {
+  return flags_help("compare OLD NEW", kCompareSummary, {}, compare_parameters()) +
+         "\nThe exit status is 1 for a regression, and 2 if nothing could be compared.\n"
+         "\nExample:\n  embcache compare old.json new.json --format markdown\n";
+}
+
+std::string compare_overview() {
+  return fmt::format("  embcache {:<18}{}\n", "compare", kCompareSummary);
+}
+
+}  // namespace embcache::bench

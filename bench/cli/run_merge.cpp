@@ -1,0 +1,60 @@
+#include "bench/cli/run_merge.h"
+
+#include "bench/cli/arguments.h"
+#include "bench/cli/outputs.h"
+#include "bench/cli/runner.h"
+#include "bench/results/exporters.h"
+#include "bench/results/merge.h"
+#include "bench/results/output_file.h"
+#include "bench/results/report_reader.h"
+#include "bench/usage_error.h"
+
+namespace embcache::bench {
+namespace {
+
+constexpr const char* kMergeSummary = "Join the result files of a sweep's shards";
+
+Parameters merge_parameters() {
+  return with_idle_flags(
+      {{"json", Kind::kText, "-", "Write the results to this file; - is standard output"}});
+}
+
+}  // namespace
+
+bool run_merge(std::span<const std::string> words, std::ostream& out, std::ostream& log) {
+  const auto [paths, arguments] = parse_files_and_flags("merge", merge_parameters(), words);
+  const std::string target = single_values(merge_parameters(), arguments).text("json");
+  if (paths.empty()) refuse("merge needs files: embcache merge FILE... --json FILE");
+  Outputs outputs({}, {});
+  std::vector<ReportFile> files;
+  for (const std::string& path : paths) {
+    outputs.protect(path, "a part to merge");
+    files.push_back({path, read_report(path)});
+  }
+  if (target != "-") outputs.claim("--json", target, "the merged results");
+  const Report whole = merge(std::move(files));
+  outputs.prepare();
+
+  const auto write = [&](std::ostream& to) { write_json(whole, to); };
+  target == "-" ? write(out) : write_file(target, write);
+  const Warn warn = warn_on(log);
+  warn(fmt::format("merged {} results", whole.results.size()));
+  bool has_succeeded = true;
+  for (const Result& result : whole.results) {
+    if (result.error.empty()) continue;
+    warn(fmt::format("{} failed: {}", result.name, result.error));
+    has_succeeded = false;
+  }
+  return has_succeeded;
+}
+
+std::string merge_help() {
+  return flags_help("merge FILE...", kMergeSummary, {}, merge_parameters()) +
+         "\nExample:\n  embcache merge shard-1.json shard-2.json --json results.json\n";
+}
+
+std::string merge_overview() {
+  return fmt::format("  embcache {:<18}{}\n", "merge", kMergeSummary);
+}
+
+}  // namespace embcache::bench

@@ -1,0 +1,64 @@
+// Holds a stream while work is queued behind it, so that the GPU then runs that work back to back
+// and its times hold none of the host's launch gaps.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+
+#include "kernels/cuda/runtime.h"
+
+namespace embcache::bench {
+
+class StreamGate {
+ public:
+  // A host that waits for the GPU behind a closed gate would wait for ever. It does so when launches
+  // are synchronous, as under a profiler. After `patience` the gate gives up, and stays open.
+  StreamGate(cudaStream_t stream, std::chrono::milliseconds patience)
+      : stream_(stream), patience_(patience) {}
+  StreamGate(const StreamGate&) = delete;
+  StreamGate& operator=(const StreamGate&) = delete;
+  ~StreamGate() {
+    open();
+    if (cudaStreamSynchronize(stream_) != cudaSuccess) static_cast<void>(cudaGetLastError());
+  }
+
+  void close() {
+    if (has_given_up()) return;
+    detail::cuda::check(cudaLaunchHostFunc(stream_, wait_at, this), "cudaLaunchHostFunc");
+    ++closings_;
+  }
+
+  void open() {
+    const std::lock_guard lock(mutex_);
+    openings_ = closings_;
+    opened_.notify_all();
+  }
+
+  bool has_given_up() const {
+    const std::lock_guard lock(mutex_);
+    return has_given_up_;
+  }
+
+ private:
+  // The stream reaches its closings in order.
+  static void wait_at(void* gate) {
+    StreamGate& self = *static_cast<StreamGate*>(gate);
+    std::unique_lock lock(self.mutex_);
+    const std::int64_t closing = ++self.reached_;
+    const auto may_pass = [&] { return self.has_given_up_ || self.openings_ >= closing; };
+    if (!self.opened_.wait_for(lock, self.patience_, may_pass)) self.has_given_up_ = true;
+  }
+
+  cudaStream_t stream_;
+  std::chrono::milliseconds patience_;
+  std::int64_t closings_ = 0;  // The caller's alone.
+  mutable std::mutex mutex_;
+  std::condition_variable opened_;
+  std::int64_t openings_ = 0;
+  std::int64_t reached_ = 0;
+  bool has_given_up_ = false;
+};
+
+}  // namespace embcache::bench

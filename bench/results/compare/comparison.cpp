@@ -1,0 +1,273 @@
+#include "bench/results/compare/comparison.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "bench/results/compare/statistics.h"
+#include "bench/results/compare/trace_evidence.h"
+#include "bench/results/counter_names.h"
+#include "bench/results/differences.h"
+#include "bench/text.h"
+
+namespace embcache::bench::compare {
+namespace {
+
+using NameSet = std::set<std::string_view>;
+
+// The workload's hash stands for the request files.
+const NameSet kIdleParameters = {"allow_oversubscription", "repetitions", "requests"};
+const NameSet kTimingParameters = {"counters",    "dense_mflop",        "flush_bytes",
+                                   "graph",       "index_type",         "launch_gaps",
+                                   "num_warmups", "prefetch_algorithm", "threads"};
+
+const NameSet kMissCounters = {
+    "misses",         "num_unique_misses", "num_conflict_unique_misses", "num_conflict_misses",
+    "host_rows_read", "host_bytes_read"};
+const NameSet kWriteCounters = {"rows_written_back", "host_bytes_written"};
+// No cache can change these.
+const NameSet kRequestCounters = {
+    "num_calls", "num_requested_indices", "num_unique_indices", "lookups",
+    "pruned",    "out_of_range"};
+
+struct ResultPair {
+  const Result& before;
+  const Result& after;
+};
+
+std::string labelled(std::string_view label, const std::vector<std::string>& differences) {
+  return differences.empty() ? "" : fmt::format("different {}: {}", label, joined(differences));
+}
+
+class Refusals {
+ public:
+  Refusals(const Context& before, const Context& after)
+      : before_(before), after_(after), is_same_build_(build_differences(before, after).empty()) {}
+
+  std::string of_all(const ResultPair& pair) const {
+    const std::vector<std::string> parameters = parameter_differences(pair, /*of_timing=*/false);
+    const auto hash = [](const Result& result) {
+      return result.workload ? result.workload->hash : "none";
+    };
+    if (hash(pair.before) == hash(pair.after)) return labelled("configuration", parameters);
+    return labelled("workload", parameters.empty()
+                                    ? std::vector{fmt::format("hash ({} against {})",
+                                                              hash(pair.before), hash(pair.after))}
+                                    : parameters);
+  }
+
+  std::string of_times(const ResultPair& pair) const {
+    if (pair.before.backend != pair.after.backend) {
+      return fmt::format("different back end: {} against {}", pair.before.backend,
+                         pair.after.backend);
+    }
+    const auto hardware = hardware_differences(before_, after_, pair.after.backend != "cpu");
+    if (!hardware.empty()) return labelled("hardware", hardware);
+    return labelled("configuration", parameter_differences(pair, /*of_timing=*/true));
+  }
+
+ private:
+  // A later build may record a parameter that an earlier one did not have.
+  std::vector<std::string> parameter_differences(const ResultPair& pair, bool of_timing) const {
+    return field_differences(pair.before.config.fields(), pair.after.config.fields(),
+                             [&](std::string_view name, bool is_in_both) {
+                               return !kIdleParameters.contains(name) &&
+                                      kTimingParameters.contains(name) == of_timing &&
+                                      (is_in_both || is_same_build_ || name == "launch_gaps");
+                             });
+  }
+
+  const Context& before_;
+  const Context& after_;
+  bool is_same_build_;
+};
+
+std::vector<CounterChange> counter_changes(const Counters& before, const Counters& after) {
+  std::vector<CounterChange> changes;
+  const auto add = [&](std::string name, std::int64_t was, std::int64_t is) {
+    if (was != is) changes.push_back({std::move(name), was, is});
+  };
+  for (const auto& [name, member] : kTraffic)
+    add(name, before.traffic.*member, after.traffic.*member);
+  for (const auto& [name, member] : kUvmCacheStats) {
+    add(name, before.uvm_cache_stats.*member, after.uvm_cache_stats.*member);
+  }
+  const std::vector<TableTraffic>& were = before.traffic.tables;
+  const std::vector<TableTraffic>& are = after.traffic.tables;
+  if (!changes.empty()) return changes;  // The tables then only repeat the totals.
+  add("tables", std::ssize(were), std::ssize(are));
+  for (std::size_t i = 0; i < std::min(were.size(), are.size()); ++i) {
+    add(fmt::format("tables[{}].hits", i), were[i].hits, are[i].hits);
+    add(fmt::format("tables[{}].misses", i), were[i].misses, are[i].misses);
+  }
+  return changes;
+}
+
+// Counters are deterministic, so any change that is not plainly for the better is a regression.
+void judge_counters(Finding& finding) {
+  const auto any = [&](const NameSet& names, auto order) {
+    return std::ranges::any_of(finding.counters, [&](const CounterChange& change) {
+      return names.contains(change.name) && order(change.after, change.before);
+    });
+  };
+  const bool misses_more = any(kMissCounters, std::greater());
+  const bool misses_less = any(kMissCounters, std::less());
+  const bool is_worse = misses_more || any(kWriteCounters, std::greater()) ||
+                        any(kRequestCounters, std::not_equal_to());
+  const bool is_better = !is_worse && (misses_less || any(kWriteCounters, std::less()));
+  finding.verdict = is_better ? Verdict::kImprovement : Verdict::kRegression;
+  finding.cause = (is_better ? misses_less : misses_more) ? Cause::kMisses : Cause::kCounters;
+}
+
+std::optional<TimeChange> stage_behind(const ResultPair& pair, double direction) {
+  std::optional<TimeChange> most;
+  double most_us = 0;
+  for (const Stage& after : pair.after.stages) {
+    const auto before = std::ranges::find(pair.before.stages, after.name, &Stage::name);
+    if (before == pair.before.stages.end() || before->time.median() <= 0) continue;
+    const TimeChange stage = {after.name, before->time.median(), after.time.median()};
+    const double moved_us = (stage.after_us - stage.before_us) * direction;
+    if (moved_us <= most_us) continue;
+    most = stage;
+    most_us = moved_us;
+  }
+  // An overlapped step can slow down by itself, while its stages only jitter.
+  constexpr double kLeastShare = 0.2;
+  const double whole_us = std::abs(pair.after.time->median() - pair.before.time->median());
+  return most_us >= kLeastShare * whole_us ? most : std::nullopt;
+}
+
+std::string throttling_of(const Result& result) {
+  return result.quality ? result.quality->throttling : "";
+}
+
+void judge_time(const ResultPair& pair, const Thresholds& thresholds, TimeTest& test) {
+  const bool is_slower = test.medians.change() > 0;
+  const double effect = std::abs(std::log1p(test.medians.change()));
+  const double least = std::log1p(thresholds.min_effect);
+  const std::optional<double> old_noise = pair.before.time->noise();
+  const std::optional<double> new_noise = pair.after.time->noise();
+  const std::string throttling = throttling_of(is_slower ? pair.after : pair.before);
+  if (effect >= least && test.q_value <= thresholds.false_discovery_rate) {
+    if (!throttling.empty() && throttling_of(is_slower ? pair.before : pair.after).empty()) {
+      test.doubt =
+          fmt::format("only the {} run was throttled: {}", is_slower ? "new" : "old", throttling);
+      return;
+    }
+    test.verdict = is_slower ? Verdict::kRegression : Verdict::kImprovement;
+    test.stage = stage_behind(pair, is_slower ? 1 : -1);
+  } else if (!old_noise || !new_noise) {
+    test.doubt = "too few repetitions";
+  } else if (effect >= least) {
+    test.doubt = "not significant; more repetitions may settle it";
+  } else if (const double margin = std::hypot(*old_noise, *new_noise); effect + margin > least) {
+    test.doubt =
+        fmt::format("with a margin of {:.1f}%, the minimum effect is not ruled out", 100 * margin);
+  } else {
+    test.verdict = Verdict::kUnchanged;
+  }
+}
+
+// All but the verdict on the time, which depends on the other configurations.
+Finding examine(const ResultPair& pair, const Refusals& refusals) {
+  const auto& [before, after] = pair;
+  Finding finding = {.name = after.name, .verdict = Verdict::kNotCompared};
+  if (!before.error.empty() || !after.error.empty()) {
+    if (!before.error.empty() && !after.error.empty()) {
+      finding.refusal = "failed in both runs: " + after.error;
+      return finding;
+    }
+    finding.verdict = after.error.empty() ? Verdict::kImprovement : Verdict::kRegression;
+    finding.cause = Cause::kFailure;
+    finding.error = before.error + after.error;
+    return finding;
+  }
+  finding.refusal = refusals.of_all(pair);
+  if (!finding.refusal.empty()) return finding;
+
+  if (before.counters && after.counters) {
+    finding.has_counters = true;
+    finding.verdict = Verdict::kUnchanged;
+    finding.counters = counter_changes(*before.counters, *after.counters);
+    if (!finding.counters.empty()) judge_counters(finding);
+  }
+  if (before.time && after.time) {
+    finding.refusal = refusals.of_times(pair);
+    if (finding.refusal.empty() && before.time->median() > 0 && after.time->median() > 0) {
+      finding.time = {.medians = {"", before.time->median(), after.time->median()},
+                      .p_value = mann_whitney_p(before.time->samples, after.time->samples)};
+    }
+  }
+  if (!finding.has_counters && !finding.time && finding.refusal.empty()) {
+    finding.refusal = "the two have neither times nor counters in common";
+  }
+  return finding;
+}
+
+void add_time_verdict(Finding& finding) {
+  const Verdict verdict = finding.time->verdict;
+  if (finding.verdict != Verdict::kNotCompared && verdict >= finding.verdict) return;
+  finding.verdict = verdict;
+  if (verdict <= Verdict::kImprovement) finding.cause = Cause::kTime;
+}
+
+}  // namespace
+
+std::int64_t Comparison::count(Verdict verdict) const {
+  return std::ranges::count(findings, verdict, &Finding::verdict);
+}
+
+Comparison compare_runs(const ReportFile& before, const ReportFile& after,
+                        const Thresholds& thresholds) {
+  const Context& old_context = before.report.context;
+  const Context& new_context = after.report.context;
+  const Refusals refusals(old_context, new_context);
+  std::map<std::string, const Result*> unmatched;
+  for (const Result& result : before.report.results) unmatched[result.name] = &result;
+
+  std::vector<Finding> findings;
+  std::vector<ResultPair> pairs;  // Of the first findings.
+  std::vector<Finding> lone;
+  std::vector<double> p_values;
+  for (const Result& result : after.report.results) {
+    const auto match = unmatched.extract(result.name);
+    if (match.empty()) {
+      lone.push_back({.name = result.name, .verdict = Verdict::kAdded, .error = result.error});
+      continue;
+    }
+    pairs.push_back({*match.mapped(), result});
+    findings.push_back(examine(pairs.back(), refusals));
+    if (findings.back().time) p_values.push_back(findings.back().time->p_value);
+  }
+  for (const Result& result : before.report.results) {
+    if (unmatched.contains(result.name)) lone.push_back({result.name, Verdict::kRemoved});
+  }
+
+  const std::vector<double> q_values = benjamini_hochberg(p_values);
+  auto q_value = q_values.begin();
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    Finding& finding = findings[i];
+    if (finding.time) {
+      finding.time->q_value = *q_value++;
+      judge_time(pairs[i], thresholds, *finding.time);
+      add_time_verdict(finding);
+    }
+    if (finding.verdict != Verdict::kRegression) continue;
+    finding.traces.old_trace = find_trace(pairs[i].before, before.path).value_or("").string();
+    finding.traces.new_trace = find_trace(pairs[i].after, after.path).value_or("").string();
+    // One traced pass is too noisy to blame a kernel for a time that did not clearly change.
+    if (finding.time && finding.time->verdict == Verdict::kRegression) read_traces(finding.traces);
+  }
+  findings.insert(findings.end(), lone.begin(), lone.end());
+  std::ranges::stable_sort(findings, {}, &Finding::verdict);
+  return {{before.path, old_context},
+          {after.path, new_context},
+          thresholds,
+          other_differences(old_context, new_context),
+          std::move(findings)};
+}
+
+}  // namespace embcache::bench::compare

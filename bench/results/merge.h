@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "bench/results/report_reader.h"
+
+namespace embcache::bench {
+
+// Joins the shards of one or more sweeps, in the order of a plain run. Throws UsageError naming
+// every part that is missing, doubled, unfinished, or from another build or other hardware.
+Report merge(std::vector<ReportFile> files);
+
+// Why results of the two cannot share a file; empty if they can.
+std::string why_unmixable(const Context& a, const Context& b);
+
+}  // namespace embcache::bench
