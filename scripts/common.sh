@@ -62,9 +62,10 @@ install_module_python() {
   else
     module_python=$root/build/venv/bin/python
   fi
+  # Without -U, CMake would keep the headers of an earlier interpreter.
   # shellcheck disable=SC2034
   module_options=(-DEMBCACHE_PYTHON=ON "-DPython_EXECUTABLE=$module_python"
-    "-Dnanobind_DIR=$module_tools/nanobind/cmake")
+    "-Dnanobind_DIR=$module_tools/nanobind/cmake" -U '_Python*')
 }
 
 # configure DIRECTORY [CMAKE_OPTION...]
