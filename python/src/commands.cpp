@@ -37,9 +37,9 @@ std::string replay_json(BatchSpool& spool, const bench::Arguments& arguments, co
   const bench::Suite suite = bench::replay_suite(&log);
   std::ostringstream json;
   std::ostringstream progress;
-  bench::run_suite(suite, arguments,
-                   bench::run_options(bench::run_parameters(suite), {{"json", {"-"}}}), json,
-                   progress);
+  bench::run_sweeps({{suite, arguments}},
+                    bench::run_options(bench::run_parameters(suite), {{"json", {"-"}}}), json,
+                    progress);
   return json.str();
 }
 
