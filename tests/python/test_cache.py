@@ -44,6 +44,18 @@ def test_outputs_and_weights_are_right_whatever_the_order_of_calls(policy, depth
     assert all(map(np.array_equal, cache.split_embedding_weights(), weights))
 
 
+def test_a_row_that_its_prefetch_left_out_is_found_once_it_is_updated_in_the_cache():
+    cache = embcache.EmbeddingCache(
+        [(2, 1)], policy="direct", cache_sets=1, pipeline_depth=1, optimizer="sgd", learning_rate=1
+    )
+    batch = batch_of([[1]])
+    cache(*batch_of([[0]]))
+    cache.prefetch(*batch)  # Row 0 still locks the only slot.
+    cache.prefetch(*batch)
+    cache.backward(*batch, np.float32([[-3]]))
+    assert cache(*batch).tolist() == [[3]]
+
+
 def test_an_array_that_is_refilled_after_its_prefetch_gives_its_new_rows():
     table = np.arange(40, dtype=np.float32).reshape(10, 4)
     cache = embcache.EmbeddingCache([table])
