@@ -27,7 +27,9 @@ function(embcache_leave_uninstrumented)
   endforeach()
 endfunction()
 
-find_program(EMBCACHE_CCACHE ccache)
+if(PROJECT_IS_TOP_LEVEL)
+  find_program(EMBCACHE_CCACHE ccache)
+endif()
 if(EMBCACHE_CCACHE)
   # With relative paths, every checkout shares one cache.
   set(launcher "${CMAKE_COMMAND}" -E env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1

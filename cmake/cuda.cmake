@@ -8,7 +8,8 @@ endif()
 if(EMBCACHE_CUDA AND CMAKE_CUDA_COMPILER)
   execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" --version OUTPUT_VARIABLE nvcc_banner)
   string(REGEX MATCH "release ([0-9.]+)" _ "${nvcc_banner}")
-  if(CMAKE_MATCH_1 VERSION_GREATER_EQUAL 12.0)
+  set(nvcc_version "${CMAKE_MATCH_1}")
+  if(nvcc_version VERSION_GREATER_EQUAL 12.0)
     set(EMBCACHE_HAS_CUDA ON)
   else()
     message(WARNING "${CMAKE_CUDA_COMPILER} is older than CUDA 12, which C++20 needs")
@@ -22,8 +23,31 @@ if(NOT EMBCACHE_HAS_CUDA)
   return()
 endif()
 
-if(NOT CMAKE_CUDA_ARCHITECTURES)
-  set(CMAKE_CUDA_ARCHITECTURES 90 CACHE STRING "GPU architectures, 80 or later" FORCE)
+# This machine's GPUs. With none, a build that is not for the tests is for another machine, so it
+# covers them all.
+function(embcache_default_architectures nvcc_version result)
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                  OUTPUT_VARIABLE answer RESULT_VARIABLE failed ERROR_QUIET)
+  string(REGEX MATCHALL "([89]|[1-9][0-9])\\.[0-9]" capabilities "${answer}")
+  if(failed OR NOT capabilities)
+    set(capabilities 9.0)
+    if(NOT EMBCACHE_TESTS)
+      list(APPEND capabilities 8.0 10.0)
+    endif()
+  endif()
+  # An older nvcc reaches Blackwell through Hopper's PTX.
+  if(nvcc_version VERSION_LESS 12.8)
+    list(TRANSFORM capabilities REPLACE "^[0-9][0-9]\\.[0-9]$" 9.0)
+  endif()
+  list(REMOVE_DUPLICATES capabilities)
+  list(SORT capabilities COMPARE NATURAL)
+  list(JOIN capabilities "-real;" architectures)
+  string(REPLACE "." "" architectures "${architectures}")
+  set(${result} "${architectures}" PARENT_SCOPE)
+endfunction()
+
+if(NOT CMAKE_CUDA_ARCHITECTURES AND "$ENV{CUDAARCHS}" STREQUAL "")
+  embcache_default_architectures("${nvcc_version}" CMAKE_CUDA_ARCHITECTURES)
 endif()
 enable_language(CUDA)
 # CMake 3.25.1 does not know that nvcc has C++20.
@@ -44,7 +68,7 @@ endif()
 
 find_path(EMBCACHE_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 
-if(EMBCACHE_CUPTI)
+if(EMBCACHE_CUPTI AND PROJECT_IS_TOP_LEVEL)
   set(cupti_roots "${CUDAToolkit_TARGET_DIR}" "${CUDAToolkit_BIN_DIR}/.."
       "${CUDAToolkit_BIN_DIR}/../extras/CUPTI")
   find_path(EMBCACHE_CUPTI_INCLUDE_DIR cupti.h HINTS ${cupti_roots} PATH_SUFFIXES include)

@@ -53,7 +53,7 @@ set(EMBCACHE_CUDA_SOURCES ${cuda_sources} PARENT_SCOPE)
 
 add_library(embcache STATIC $<TARGET_OBJECTS:embcache_kernels>)
 add_library(embcache::embcache ALIAS embcache)
-target_include_directories(embcache PUBLIC include)
+target_include_directories(embcache PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
 target_compile_features(embcache PUBLIC cxx_std_20)
 target_link_libraries(embcache PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
 if(EMBCACHE_HAS_CUDA)

@@ -1,5 +1,3 @@
-find_package(ZLIB REQUIRED)
-
 add_library(embcache_profiling STATIC
   device_tracks.cpp
   gzip_stream.cpp

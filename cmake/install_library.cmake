@@ -1,0 +1,16 @@
+# The component `library`: all that find_package(embcache) needs.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/embcache")
+install(TARGETS embcache EXPORT embcache COMPONENT library
+  INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(DIRECTORY kernels/include/ TYPE INCLUDE COMPONENT library)
+install(EXPORT embcache NAMESPACE embcache:: FILE embcache-targets.cmake
+  DESTINATION "${package_dir}" COMPONENT library)
+
+set(config "${PROJECT_BINARY_DIR}/package/embcache-config")
+configure_file(cmake/embcache-config.cmake.in "${config}.cmake" @ONLY)
+write_basic_package_version_file("${config}-version.cmake" COMPATIBILITY SameMinorVersion)
+install(FILES "${config}.cmake" "${config}-version.cmake"
+  DESTINATION "${package_dir}" COMPONENT library)

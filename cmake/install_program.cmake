@@ -1,0 +1,36 @@
+# The program, in one of three components:
+#   program   uses the system's libraries, as the .deb does. It brings only CUPTI
+#   portable  brings all its libraries, as the tarball does
+#   wheel     the same, inside the Python package, where the module shares them
+set_target_properties(embcache_cli PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/embcache")
+
+# A file of each project whose code is compiled into ours, by which its licence is found.
+set(compiled_in "${EMBCACHE_CHART_JS}" "${cxxopts_CONFIG}" "${nlohmann_json_CONFIG}")
+if(EMBCACHE_HAS_CUDA)
+  list(APPEND compiled_in "${CUDA_cudart_static_LIBRARY}")
+endif()
+
+# Whatever follows `licences` goes to embcache_bundle, and EXCLUDE_FROM_ALL to install.
+function(embcache_install_program component prefix licences)
+  cmake_parse_arguments(PARSE_ARGV 3 arg EXCLUDE_FROM_ALL "" "")
+  if(arg_EXCLUDE_FROM_ALL)
+    set(exclusion EXCLUDE_FROM_ALL)
+  endif()
+  install(TARGETS embcache_cli DESTINATION "${prefix}/bin" COMPONENT ${component} ${exclusion})
+  install(CODE "
+    include([[${CMAKE_CURRENT_FUNCTION_LIST_DIR}/bundle.cmake]])
+    embcache_bundle(PROGRAM [[$<TARGET_FILE:embcache_cli>]] PREFIX [[${prefix}]]
+      LICENCES [[${licences}]] COMPILED_IN [[${compiled_in}]]
+      CUDA_ROOT [[${CUDAToolkit_BIN_DIR}/..]] ${arg_UNPARSED_ARGUMENTS})"
+    COMPONENT ${component} ${exclusion})
+endfunction()
+
+embcache_install_program(program . "${CMAKE_INSTALL_DOCDIR}/licenses")
+embcache_install_program(portable . "${CMAKE_INSTALL_DOCDIR}/licenses" EVERYTHING EXCLUDE_FROM_ALL)
+if(SKBUILD)
+  embcache_install_program(wheel embcache "${SKBUILD_METADATA_DIR}/licenses"
+    EVERYTHING EXCLUDE_FROM_ALL)
+endif()
+
+install(FILES README.md TYPE DOC COMPONENT manual)
+install(DIRECTORY docs TYPE DOC COMPONENT manual)
