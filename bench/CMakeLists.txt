@@ -6,9 +6,6 @@ add_custom_target(embcache_version
   BYPRODUCTS "${version_file}"
   VERBATIM)
 
-find_package(ZLIB REQUIRED)
-find_library(EMBCACHE_XLSXWRITER xlsxwriter REQUIRED)
-find_file(EMBCACHE_CHART_JS chart.min.js PATH_SUFFIXES share/javascript/chart.js REQUIRED)
 add_subdirectory(workload/tensors)
 
 # All but the kernels, open_gpu() and open_cupti(), so that the tests can link it with the executor.
@@ -114,6 +111,7 @@ embcache_bench_part(embcache_commands UNTIMED
   cli/cli.cpp
   cli/outputs.cpp
   cli/run_compare.cpp
+  cli/run_doctor.cpp
   cli/run_fbgemm.cpp
   cli/run_merge.cpp
   cli/run_options.cpp
@@ -126,6 +124,8 @@ embcache_bench_part(embcache_commands UNTIMED
   cli/runner.cpp
   cli/schedule.cpp
   cli/suite_file.cpp
+  doctor/diagnosis.cpp
+  doctor/host_survey.cpp
   fbgemm/cache.cpp
   fbgemm/compare.cpp
   fbgemm/data_file.cpp
@@ -181,10 +181,14 @@ embcache_embed(embcache_commands "${EMBCACHE_CHART_JS}" plan/plan_page.js
 
 # What embcache_bench leaves open, for this machine.
 if(EMBCACHE_HAS_CUDA)
-  add_library(embcache_machine STATIC measure/gpu.cpp)
+  add_library(embcache_machine STATIC doctor/cuda_survey.cpp measure/gpu.cpp)
+  list(JOIN CMAKE_CUDA_ARCHITECTURES "," architectures)
+  set_property(SOURCE doctor/cuda_survey.cpp PROPERTY COMPILE_DEFINITIONS
+    "EMBCACHE_CUDA_ARCHITECTURES=\"${architectures}\""
+    "EMBCACHE_HAS_CUPTI=$<BOOL:${EMBCACHE_HAS_CUPTI}>")
   target_link_libraries(embcache_machine PRIVATE CUDA::cudart_static)
 else()
-  add_library(embcache_machine STATIC measure/no_gpu.cpp)
+  add_library(embcache_machine STATIC doctor/no_cuda_survey.cpp measure/no_gpu.cpp)
 endif()
 target_link_libraries(embcache_machine PUBLIC embcache embcache_cupti)
 

@@ -1,7 +1,3 @@
-find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
-if(NOT Python_FOUND)
-  message(FATAL_ERROR "The Python module needs Python 3.10 or later and its headers (python3-dev)")
-endif()
 if(NOT nanobind_DIR AND NOT nanobind_ROOT)
   execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
@@ -20,7 +16,8 @@ add_library(embcache_frontend OBJECT
   src/host_indices.cpp
   src/select_call.cpp)
 embcache_unite(embcache_frontend)
-target_sources(embcache_frontend PRIVATE ../bench/measure/no_gpu.cpp ../profiling/no_cupti.cpp)
+target_sources(embcache_frontend PRIVATE
+  ../bench/doctor/no_cuda_survey.cpp ../bench/measure/no_gpu.cpp ../profiling/no_cupti.cpp)
 target_link_libraries(embcache_frontend PUBLIC embcache_bench)
 target_compile_options(embcache_frontend PRIVATE $<$<CONFIG:Release>:-O1>)
 

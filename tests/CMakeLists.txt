@@ -1,7 +1,3 @@
-find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
-find_package(ZLIB REQUIRED)
-
 add_library(test_main STATIC support/main.cpp support/on_target.cpp)
 target_include_directories(test_main PUBLIC ../kernels/include)
 target_link_libraries(test_main PUBLIC GTest::gmock GTest::gtest hwy::hwy)
@@ -54,7 +50,7 @@ if(EMBCACHE_HAS_CUDA)
 endif()
 
 embcache_test(bench_tests
-  SOURCES bench/cli_test.cpp bench/files_test.cpp bench/generator_test.cpp
+  SOURCES bench/cli_test.cpp bench/doctor_test.cpp bench/files_test.cpp bench/generator_test.cpp
           bench/fbgemm_test.cpp bench/miss_injection_test.cpp
           bench/plan_command_test.cpp bench/plan_replay_test.cpp bench/policies_test.cpp
           bench/request_log_test.cpp bench/sweep_test.cpp bench/text_log_test.cpp

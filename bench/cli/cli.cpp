@@ -6,6 +6,7 @@
 
 #include "bench/cli/arguments.h"
 #include "bench/cli/run_compare.h"
+#include "bench/cli/run_doctor.h"
 #include "bench/cli/run_fbgemm.h"
 #include "bench/cli/run_merge.h"
 #include "bench/cli/run_plan.h"
@@ -39,10 +40,11 @@ bool succeeds_or_throws(CommandWords words, std::ostream& out, std::ostream& log
   return true;
 }
 
-constexpr std::array<OwnCommand, 8> kOwnCommands = {{
+constexpr std::array<OwnCommand, 9> kOwnCommands = {{
     {"compare", [](CommandWords) { return compare_help(); }, run_compare},
     {"merge", [](CommandWords) { return merge_help(); }, run_merge},
     {"suite", [](CommandWords) { return suite_file_help(); }, run_suite_file},
+    {"doctor", [](CommandWords) { return doctor_help(); }, succeeds_or_throws<run_doctor>},
     {"fbgemm", fbgemm_help, run_fbgemm},
     {"plan", [](CommandWords) { return plan_help(); }, succeeds_or_throws<run_plan>},
     {"policies", [](CommandWords) { return policies_help(); }, succeeds_or_throws<run_policies>},
@@ -63,8 +65,10 @@ std::string overview() {
   text += merge_overview();
   text += compare_overview();
   text += fmt::format("  embcache {:<18}{}\n", "fbgemm", "Run one of FBGEMM's bench command lines");
+  text += doctor_overview();
   return text +
-         "\n'embcache COMMAND --help' lists a command's flags, and --version names this build.\n";
+         "\n'embcache COMMAND --help' lists a command's flags, and --version names this build.\n"
+         "\nExample:\n  embcache bench sparse_ops --iters 20 --kineto\n";
 }
 
 ExitStatus dispatch(std::span<const std::string> words, std::ostream& out, std::ostream& log) {
@@ -101,7 +105,7 @@ ExitStatus dispatch(std::span<const std::string> words, std::ostream& out, std::
       words[0] == "bench" && words.size() > 1 ? "bench " + words[1] : words[0];
   refuse(
       "unknown command {}; the commands are {}, plan, policies, trace analyze, trace diff, "
-      "workload describe, workload save, suite, merge, compare, fbgemm",
+      "workload describe, workload save, suite, merge, compare, fbgemm, doctor",
       in_quotes(given), joined(commands));
 }
 

@@ -124,14 +124,18 @@ std::string fbgemm_help(std::span<const std::string> words) {
     return flags_help("fbgemm " + subcommand.name, subcommand.summary, subcommand.parameters,
                       concatenated({added_parameters(),
                                     run_parameters_with_trace_url(subcommand.trace_url)})) +
-           "\nEach flag takes one value. To sweep, add lists to the native lines that a run "
-           "prints.\n";
+           fmt::format(
+               "\nEach flag takes one value. To sweep, add lists to the native lines that a run "
+               "prints.\n\nExample:\n  embcache fbgemm {} {}\n",
+               subcommand.name, subcommand.example);
   }
   std::string text = "FBGEMM's bench command lines, translated to ours.\n\n";
   for (const Subcommand& subcommand : all_subcommands()) {
     text += fmt::format("  {:<32}{}\n", subcommand.name, subcommand.summary);
   }
-  return text + "\n'embcache fbgemm SUBCOMMAND --help' lists a subcommand's flags.\n";
+  return text +
+         "\n'embcache fbgemm SUBCOMMAND --help' lists a subcommand's flags.\n"
+         "\nExample:\n  embcache fbgemm nbit-cache --num-tables 4 --alpha 1.09 --iters 20\n";
 }
 
 bool run_fbgemm(std::span<const std::string> words, std::ostream& out, std::ostream& log) {

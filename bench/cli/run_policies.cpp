@@ -99,7 +99,7 @@ void run_policies(std::span<const std::string> words, std::ostream& out, std::os
 std::string policies_help() {
   return flags_help("policies", kPoliciesSummary, policies_parameters(),
                     policies_run_parameters()) +
-         "\nExample:\n  embcache policies --data logs\n";
+         "\nExample:\n  embcache policies --cases loop,sliding_window\n";
 }
 
 std::string policies_overview() {

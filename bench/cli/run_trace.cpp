@@ -101,7 +101,7 @@ std::string trace_help(std::span<const std::string> words) {
     return flags_help("trace diff A B", kDiffSummary, {}, trace_parameters()) +
            "\nExample:\n  embcache trace diff before.json.gz after.json.gz\n";
   }
-  return trace_overview();
+  return trace_overview() + "\nExample:\n  embcache trace analyze traces/*.json\n";
 }
 
 std::string trace_overview() {

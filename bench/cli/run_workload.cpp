@@ -114,7 +114,10 @@ void run_workload(std::span<const std::string> words, std::ostream& out, std::os
 }
 
 std::string workload_help(std::span<const std::string> words) {
-  if (words.empty() || (words[0] != "describe" && words[0] != "save")) return workload_overview();
+  if (words.empty() || (words[0] != "describe" && words[0] != "save")) {
+    return workload_overview() +
+           "\nExample:\n  embcache workload describe --num-tables 4 --iters 10\n";
+  }
   const bool saves = words[0] == "save";
   return fmt::format("{}\nExample:\n  embcache workload {}\n",
                      flags_help("workload " + words[0], saves ? kSaveSummary : kDescribeSummary,

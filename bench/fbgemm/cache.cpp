@@ -172,7 +172,7 @@ Subcommand cache() {
                         {{"cache_precision", Kind::kText, "",
                           "The type of cached rows: fp32, fp16, bf16 (default: the weights')"},
                          {"long_index", Kind::kSwitch, "", "No effect, as in FBGEMM"}}}),
-          translate_cache};
+          translate_cache, "--num-tables 4 --cache-algorithm lfu --cache-load-factor 0.1"};
 }
 
 Subcommand nbit_cache() {
@@ -183,7 +183,7 @@ Subcommand nbit_cache() {
                 {"record_cache_miss_counter", Kind::kSwitch, "", "Print the distinct misses"},
                 {"record_tablewise_cache_miss", Kind::kSwitch, "", "Print each table's misses"},
                 {"gather_uvm_cache_stats", Kind::kSwitch, "", "Print the six uvm_cache_stats"}}}),
-          translate_nbit_cache};
+          translate_nbit_cache, "--num-tables 4 --cache-assoc 1 --gather-uvm-cache-stats"};
 }
 
 }  // namespace embcache::bench::fbgemm

@@ -148,7 +148,7 @@ Subcommand nbit_uvm_compare_direct_mapped() {
             {"test_name", Kind::kText, "", "Write uvm_stats.txt to this folder in $HOME"},
             {"dump_requests", Kind::kInteger, "0",
              "Write so many batches to requests.txt there"}}}),
-      translate_compare};
+      translate_compare, "--num-tables 4 --record-cache"};
 }
 
 }  // namespace embcache::bench::fbgemm

@@ -139,23 +139,27 @@ Parameters micro_cache_parameters() {
 Subcommand linearize_cache_indices() {
   return {
       "linearize-cache-indices", "Map indices to cache keys", micro_parameters(),
-      [](const Flags& flags) { return one_stage(flags, "map_keys", "lru", 1, linearize_lines); }};
+      [](const Flags& flags) { return one_stage(flags, "map_keys", "lru", 1, linearize_lines); },
+      "--num-tables 4 --batch 512"};
 }
 
 Subcommand lxu_cache_lookup() {
   return {"lxu-cache-lookup", "Probe the cache for a batch that was just prefetched",
           micro_cache_parameters(),
-          [](const Flags& flags) { return one_stage(flags, "probe", "lru", 0, probe_lines); }};
+          [](const Flags& flags) { return one_stage(flags, "probe", "lru", 0, probe_lines); },
+          "--num-tables 4 --cache-load-factor 0.1"};
 }
 
 Subcommand lru_cache_populate_byte() {
   return {"lru-cache-populate-byte", "Fill an LRU cache", micro_cache_parameters(),
-          [](const Flags& flags) { return one_stage(flags, "fill", "lru", 5, populate_lines); }};
+          [](const Flags& flags) { return one_stage(flags, "fill", "lru", 5, populate_lines); },
+          "--num-tables 4 --cache-load-factor 0.1"};
 }
 
 Subcommand lfu_cache_populate_byte() {
   return {"lfu-cache-populate-byte", "Fill an LFU cache", micro_cache_parameters(),
-          [](const Flags& flags) { return one_stage(flags, "fill", "lfu", 5, populate_lines); }};
+          [](const Flags& flags) { return one_stage(flags, "fill", "lfu", 5, populate_lines); },
+          "--num-tables 4 --cache-load-factor 0.1"};
 }
 
 }  // namespace embcache::bench::fbgemm

@@ -52,7 +52,10 @@ Subcommand group_index_select_2d_bench() {
            !parameter.name.ends_with("manual_seed");
   });
   return {"group-index-select-2d-bench",
-          "Select rows from groups of matrices, forward and backward", parameters, translate_select,
+          "Select rows from groups of matrices, forward and backward",
+          parameters,
+          translate_select,
+          "--num-groups 8 --input-precision fp16 --export-trace",
           "group_index_select_2d_{phase}_trace_{ospid}.json"};
 }
 

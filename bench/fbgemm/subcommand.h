@@ -38,6 +38,7 @@ struct Subcommand {
   Parameters parameters;  // FBGEMM's, without those of traces.
   // Throws UsageError for what we cannot do, and warns of flags that do nothing.
   Translation (*translate)(const Flags&);
+  std::string example;  // Its flags.
   std::string trace_url = "{tbe_type}_tbe_{phase}_trace_{ospid}.json";
 };
 

@@ -142,7 +142,7 @@ Subcommand uvm() {
             enforce_hbm_parameter(),
             {"no_conflict_misses", Kind::kSwitch, "", "Time the UVM tables when all lookups hit"},
             {"all_conflict_misses", Kind::kSwitch, "", "Time them when all lookups miss"}}}),
-      translate_uvm<Module::kTraining>};
+      translate_uvm<Module::kTraining>, "--num-tables 4 --uvm-tables 2"};
 }
 
 Subcommand nbit_uvm() {
@@ -151,7 +151,7 @@ Subcommand nbit_uvm() {
                         split_parameters(),
                         {{"uvm_num_embeddings", Kind::kInteger, "100000", "Rows per UVM table", 1,
                           kMaxInferenceRows}}}),
-          translate_uvm<Module::kInference>};
+          translate_uvm<Module::kInference>, "--num-tables 4 --uvm-tables 2 --use-cache"};
 }
 
 }  // namespace embcache::bench::fbgemm

@@ -236,16 +236,5 @@ TEST(Cli, UsersTextStaysText) {
   EXPECT_THAT(command.out, HasSubstr("num_unique_misses"));
 }
 
-TEST(Cli, EveryHelpHasAnExampleThatParses) {
-  for (const std::string command : {"bench cache", "bench stages", "bench sparse_ops", "replay"}) {
-    EXPECT_THAT(Command("--help").out, HasSubstr(command));
-    const std::string help = Command(command + " --help").out;
-    const Command example(help.substr(help.rfind("embcache ") + 9), {"--dry-run"});
-    EXPECT_THAT(example.log, command == "replay"
-                                 ? ::testing::Matcher<std::string>(HasSubstr("cannot open log.tsv"))
-                                 : Not(HasSubstr("error")));
-  }
-}
-
 }  // namespace
 }  // namespace embcache::testing

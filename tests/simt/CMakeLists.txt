@@ -1,5 +1,3 @@
-find_package(Boost REQUIRED COMPONENTS context)
-
 add_library(simt_scheduler OBJECT executor.cpp)
 target_include_directories(simt_scheduler PRIVATE include)
 target_link_libraries(simt_scheduler PUBLIC Boost::context)
@@ -26,7 +24,7 @@ embcache_test(simt_kernel_tests
 
 embcache_test(simt_bench_tests
   SOURCES failures_test.cpp regressions_test.cpp ../../bench/measure/gpu.cpp
-          ../../profiling/no_cupti.cpp
+          ../../bench/doctor/cuda_survey.cpp ../../profiling/no_cupti.cpp
   LIBRARIES bench_suite simt_targets embcache_bench embcache_simt)
 if(EMBCACHE_NVTX_INCLUDE_DIR)
   # After the executor's stand-ins for the toolkit's headers.

@@ -1,0 +1,76 @@
+#include "bench/cli/run_doctor.h"
+
+#include <fmt/core.h>
+
+#include "bench/cli/arguments.h"
+#include "bench/cli/outputs.h"
+#include "bench/doctor/diagnosis.h"
+#include "bench/results/output_file.h"
+#include "bench/version.h"
+#include "profiling/fields_json.h"
+
+namespace embcache::bench {
+namespace {
+
+constexpr const char* kDoctorSummary = "Check the GPU, driver, CUPTI and CPU, and say what to fix";
+
+Parameters doctor_parameters() {
+  return {{"json", Kind::kText, "", "Write the checks to this file; - is standard output"},
+          {"seed", Kind::kInteger, "", "Taken by every command; no effect here"},
+          {"threads", Kind::kInteger, "", "Taken by every command; no effect here"}};
+}
+
+const char* name_of_status(doctor::Status status) {
+  if (status == doctor::Status::kOk) return "ok";
+  return status == doctor::Status::kNote ? "note" : "problem";
+}
+
+void write_diagnosis_json(const doctor::Diagnosis& diagnosis, std::ostream& out) {
+  profiling::Json json = {{"schema_version", 1},
+                          {"context", {{"version", version()}, {"git_commit", git_commit()}}},
+                          {"backend", diagnosis.runs_on_gpu ? "cuda" : "cpu"}};
+  for (const doctor::Check& check : diagnosis.checks) {
+    profiling::Json entry = {
+        {"name", check.name}, {"status", name_of_status(check.status)}, {"found", check.found}};
+    if (!check.fix.empty()) entry["fix"] = check.fix;
+    json["checks"].push_back(entry);
+  }
+  out << profiling::text_of(json, 2) << '\n';
+}
+
+void write_diagnosis_text(const doctor::Diagnosis& diagnosis, std::ostream& out) {
+  out << fmt::format("embcache {} {}\n\n", version(), git_commit());
+  for (const doctor::Check& check : diagnosis.checks) {
+    out << fmt::format("{:<9}{:<12}{}\n", name_of_status(check.status), check.name, check.found);
+    if (!check.fix.empty()) out << fmt::format("{:<21}{}\n", "", check.fix);
+  }
+  out << (diagnosis.runs_on_gpu
+              ? "\nBenches run on GPU 0.\n"
+              : "\nBenches run on the CPU back end, whose counters are those of a GPU.\n");
+}
+
+}  // namespace
+
+void run_doctor(std::span<const std::string> words, std::ostream& out, std::ostream& log) {
+  const Parameters parameters = doctor_parameters();
+  const Config config = single_values(parameters, parse_arguments("doctor", parameters, words));
+  const std::string json = config.has("json") ? config.text("json") : "";
+  Outputs({.json = json}, {}).prepare();
+
+  const doctor::Diagnosis diagnosis =
+      doctor::diagnose(doctor::survey_host(), doctor::survey_cuda());
+  const auto write = [&](std::ostream& stream) { write_diagnosis_json(diagnosis, stream); };
+  if (!json.empty()) json == "-" ? write(out) : write_file(json, write);
+  write_diagnosis_text(diagnosis, json == "-" ? log : out);
+}
+
+std::string doctor_help() {
+  return flags_help("doctor", kDoctorSummary, {}, doctor_parameters()) +
+         "\nExample:\n  embcache doctor --json doctor.json\n";
+}
+
+std::string doctor_overview() {
+  return fmt::format("  embcache {:<18}{}\n", "doctor", kDoctorSummary);
+}
+
+}  // namespace embcache::bench
