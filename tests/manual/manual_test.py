@@ -1,0 +1,108 @@
+"""The manual's links resolve, and every --help has an example that works.
+
+EMBCACHE names the program; the default is build/embcache.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("EMBCACHE", ROOT / "build/embcache")).resolve()
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def prose_of(page):
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(), flags=re.M | re.S)
+
+
+def links_of(page):
+    return re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose_of(page))
+
+
+def anchors_of(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), flags=re.M)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_resolve(page):
+    broken = []
+    for link in links_of(page):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    table = (ROOT / "README.md").read_text().partition("## Documentation")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table] == []
+
+
+def help_of(command):
+    words = [PROGRAM, *command.split(), "--help"]
+    return subprocess.run(words, capture_output=True, text=True, check=True).stdout
+
+
+def find_commands():
+    """The overview's, the groups that they are in, and the subcommands that any of them lists."""
+    name = r"[a-z][a-z0-9_-]*"
+    listed = re.findall(rf"^  embcache ({name}(?: {name})?)  +[A-Z]", help_of(""), flags=re.M)
+    commands = {"", *listed, *(command.split()[0] for command in listed)}
+    for command in listed:
+        subcommands = re.findall(rf"^  ({name})  +[A-Z]", help_of(command), flags=re.M)
+        commands.update(f"{command} {subcommand}" for subcommand in subcommands)
+    return sorted(commands)
+
+
+COMMANDS = find_commands()
+
+
+def test_the_commands_are_found_and_are_in_the_manual():
+    assert {"bench sparse_ops", "doctor", "trace", "fbgemm nbit-cache"} <= set(COMMANDS)
+    manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/fbgemm.md").read_text()
+    missing = [
+        command
+        for command in COMMANDS
+        if not re.search(rf"`(embcache )?{command.removeprefix('fbgemm ')}\b", manual)
+    ]
+    assert missing == []
+
+
+def shell(line, folder):
+    environment = {**os.environ, "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
+    done = subprocess.run(
+        ["bash", "-ec", line], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, f"{line}\n{done.stderr}"
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    """A folder with the files that the examples read."""
+    folder = tmp_path_factory.mktemp("inputs")
+    rows = (f"{i % 50}\t{i % 7} {i % 300}\n" for i in range(2000))
+    (folder / "log.tsv").write_text("user\titems\n" + "".join(rows))
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    shell((Path(__file__).parent / "example_inputs.sh").read_text(), folder)
+    return folder
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_an_example_that_works(command, inputs, tmp_path):
+    shutil.copytree(inputs, tmp_path, dirs_exist_ok=True)
+    section = re.search(r"^Examples?:\n((?:  .*\n)+)", help_of(command), flags=re.M)
+    assert section, "no example"
+    for example in section[1].replace("\\\n", " ").splitlines():
+        words = example.split()
+        assert words[: len(command.split()) + 1] == ["embcache", *command.split()]
+        # A dry run checks every flag and plans every configuration, and takes no time.
+        can_be_dry = "--dry-run" in help_of(" ".join(words[1:3]))
+        shell(example + " --dry-run" if can_be_dry else example, tmp_path)
