@@ -13,8 +13,8 @@ add_library(embcache_bench STATIC "${version_file}")
 target_include_directories(embcache_bench PUBLIC ../kernels/include)
 target_link_libraries(embcache_bench
   PUBLIC embcache_analysis embcache_profiling
-  PRIVATE benchmark::benchmark hwy::hwy ZLIB::ZLIB "${EMBCACHE_XLSXWRITER}" embcache_tensors
-          ${CMAKE_DL_LIBS})
+  PRIVATE benchmark::benchmark hwy::hwy SQLite::SQLite3 ZLIB::ZLIB "${EMBCACHE_XLSXWRITER}"
+          embcache_tensors ${CMAKE_DL_LIBS})
 
 # embcache_bench_part(NAME [UNTIMED] [READS_INPUT] SOURCE...) adds objects to embcache_bench.
 #   UNTIMED      is built at -O1, which is far quicker, and with libstdc++'s bounds checks
@@ -109,10 +109,14 @@ embcache_bench_part(embcache_commands UNTIMED
   cli/arguments.cpp
   cli/checkpoint.cpp
   cli/cli.cpp
+  cli/file_words.cpp
   cli/outputs.cpp
   cli/run_compare.cpp
+  cli/run_dashboard.cpp
   cli/run_doctor.cpp
+  cli/run_export.cpp
   cli/run_fbgemm.cpp
+  cli/run_history.cpp
   cli/run_merge.cpp
   cli/run_options.cpp
   cli/run_plan.cpp
@@ -159,6 +163,7 @@ embcache_bench_part(embcache_commands UNTIMED
   results/html_page.cpp
   results/json.cpp
   results/json_node.cpp
+  results/labels.cpp
   results/merge.cpp
   results/output_file.cpp
   results/report_reader.cpp
@@ -178,6 +183,35 @@ embcache_bench_part(embcache_commands UNTIMED
   sweep/table_list.cpp)
 embcache_embed(embcache_commands "${EMBCACHE_CHART_JS}" plan/plan_page.js
   results/page/line_chart.js results/page/page.css results/page/page.js)
+
+embcache_bench_part(embcache_dashboards UNTIMED
+  results/dashboard/changes.cpp
+  results/dashboard/dashboard.cpp
+  results/dashboard/steps.cpp
+  results/dashboard/trends.cpp
+  results/export/bencher.cpp
+  results/export/csv.cpp
+  results/export/formats.cpp
+  results/export/github_action_benchmark.cpp
+  results/export/google_benchmark.cpp
+  results/export/pytorch_v3.cpp
+  results/history/add.cpp
+  results/history/listing.cpp
+  results/history/packed_report.cpp
+  results/history/read.cpp
+  results/history/run_summary.cpp
+  results/history/schema.cpp
+  results/history/sqlite.cpp)
+target_link_libraries(embcache_dashboards PRIVATE SQLite::SQLite3)
+embcache_embed(embcache_dashboards
+  results/dashboard/page/change_list.js
+  results/dashboard/page/dashboard.css
+  results/dashboard/page/dashboard.js
+  results/dashboard/page/model.js
+  results/dashboard/page/sweep_charts.js
+  results/dashboard/page/trend_charts.js
+  results/dashboard/page/trend_table.js
+  results/dashboard/page/widgets.js)
 
 # What embcache_bench leaves open, for this machine.
 if(EMBCACHE_HAS_CUDA)

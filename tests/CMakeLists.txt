@@ -55,6 +55,8 @@ embcache_test(bench_tests
           bench/plan_command_test.cpp bench/plan_replay_test.cpp bench/policies_test.cpp
           bench/request_log_test.cpp bench/sweep_test.cpp bench/text_log_test.cpp
           bench/trace_command_test.cpp bench/workload_command_test.cpp
+          dashboards/dashboard_test.cpp dashboards/export_test.cpp dashboards/history_test.cpp
+          dashboards/levels_test.cpp
           nightly/compare_test.cpp nightly/long_sweep_test.cpp nightly/measurement_test.cpp
           nightly/report_reader_test.cpp nightly/statistics_test.cpp
           profiling/analysis_test.cpp profiling/trace_test.cpp

@@ -6,8 +6,11 @@
 
 #include "bench/cli/arguments.h"
 #include "bench/cli/run_compare.h"
+#include "bench/cli/run_dashboard.h"
 #include "bench/cli/run_doctor.h"
+#include "bench/cli/run_export.h"
 #include "bench/cli/run_fbgemm.h"
+#include "bench/cli/run_history.h"
 #include "bench/cli/run_merge.h"
 #include "bench/cli/run_plan.h"
 #include "bench/cli/run_policies.h"
@@ -40,12 +43,15 @@ bool succeeds_or_throws(CommandWords words, std::ostream& out, std::ostream& log
   return true;
 }
 
-constexpr std::array<OwnCommand, 9> kOwnCommands = {{
+constexpr std::array<OwnCommand, 12> kOwnCommands = {{
     {"compare", [](CommandWords) { return compare_help(); }, run_compare},
     {"merge", [](CommandWords) { return merge_help(); }, run_merge},
     {"suite", [](CommandWords) { return suite_file_help(); }, run_suite_file},
     {"doctor", [](CommandWords) { return doctor_help(); }, succeeds_or_throws<run_doctor>},
+    {"dashboard", dashboard_help, succeeds_or_throws<run_dashboard>},
+    {"export", export_help, succeeds_or_throws<run_export>},
     {"fbgemm", fbgemm_help, run_fbgemm},
+    {"history", history_help, succeeds_or_throws<run_history>},
     {"plan", [](CommandWords) { return plan_help(); }, succeeds_or_throws<run_plan>},
     {"policies", [](CommandWords) { return policies_help(); }, succeeds_or_throws<run_policies>},
     {"trace", trace_help, succeeds_or_throws<run_trace>},
@@ -64,6 +70,7 @@ std::string overview() {
   text += suite_file_overview();
   text += merge_overview();
   text += compare_overview();
+  text += export_overview() + history_overview() + dashboard_overview();
   text += fmt::format("  embcache {:<18}{}\n", "fbgemm", "Run one of FBGEMM's bench command lines");
   text += doctor_overview();
   return text +
@@ -105,7 +112,8 @@ ExitStatus dispatch(std::span<const std::string> words, std::ostream& out, std::
       words[0] == "bench" && words.size() > 1 ? "bench " + words[1] : words[0];
   refuse(
       "unknown command {}; the commands are {}, plan, policies, trace analyze, trace diff, "
-      "workload describe, workload save, suite, merge, compare, fbgemm, doctor",
+      "workload describe, workload save, suite, merge, compare, export, history, dashboard, "
+      "fbgemm, doctor",
       in_quotes(given), joined(commands));
 }
 

@@ -4,17 +4,6 @@
 #include "bench/usage_error.h"
 
 namespace embcache::bench {
-namespace {
-
-namespace fs = std::filesystem;
-
-fs::path real_path(const std::string& path) {
-  std::error_code error;
-  const fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
-  return error ? fs::path(path) : real;
-}
-
-}  // namespace
 
 Outputs::Outputs(const RunOptions& options, const Arguments& arguments,
                  const std::string& suite_file)
@@ -24,14 +13,15 @@ Outputs::Outputs(const RunOptions& options, const Arguments& arguments,
     for (const std::string& file : files->second) protect(file, "a request file");
   }
   if (!options.json.empty() && options.json != "-") claim("--json", options.json, "the results");
+  if (!options.html.empty()) claim("--html", options.html, "the page");
 }
 
 void Outputs::protect(const std::string& path, const std::string& owner) {
-  owners_.emplace(real_path(path), owner);
+  owners_.emplace(resolved_path(path), owner);
 }
 
 void Outputs::claim(const std::string& flag, const std::string& path, const std::string& owner) {
-  const auto [holder, is_new] = owners_.emplace(real_path(path), owner);
+  const auto [holder, is_new] = owners_.emplace(resolved_path(path), owner);
   if (!is_new) {
     refuse("{}: {} would be both {} and {}{}", flag, path, holder->second, owner,
            flag.starts_with("--trace") && path != options_.json ? "; put {name} in the path" : "");

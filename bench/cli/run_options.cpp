@@ -73,7 +73,8 @@ void read_shard(std::string_view text, RunOptions& options) {
 void read_sampling(const Config& config, RunOptions& options) {
   constexpr double kSecondsForTarget = 30;
   if (config.has("interleave")) options.interleave = static_cast<int>(config.integer("interleave"));
-  if (config.has("noise_target")) options.stopping = {config.real("noise_target"), kSecondsForTarget};
+  if (config.has("noise_target"))
+    options.stopping = {config.real("noise_target"), kSecondsForTarget};
   if (config.has("time_limit")) options.stopping.time_limit_seconds = config.real("time_limit");
 }
 
@@ -96,6 +97,7 @@ Parameters sampling_parameters() {
 
 Parameters report_parameters() {
   return {{"json", Kind::kText, "", "Write the results to this file; - is standard output"},
+          {"html", Kind::kText, "", "Draw the results as a page in this file"},
           {"dry_run", Kind::kSwitch, "", "List the configurations and the memory that each needs"}};
 }
 
@@ -144,10 +146,12 @@ RunOptions run_options(const Parameters& parameters, const Arguments& arguments)
     return config.has(name) ? config.text(name) : "";
   };
   RunOptions options = {.json = text_or_empty("json"),
+                        .html = text_or_empty("html"),
                         .is_dry = config.is_on("dry_run"),
                         .resumes = config.is_on("resume"),
                         .trace_dir = text_or_empty("trace_dir"),
                         .trace_url = text_or_empty("trace_url")};
+  if (options.html == "-") refuse("--html needs a file, not standard output");
   if (config.has("shard")) read_shard(config.text("shard"), options);
   if (options.resumes && !is_resumable(options)) {
     refuse("--resume needs --json FILE, the file that the run saves its results in");

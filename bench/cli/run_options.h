@@ -12,6 +12,7 @@ namespace embcache::bench {
 
 struct RunOptions {
   std::string json;  // Empty for none.
+  std::string html;  // Likewise.
   bool is_dry = false;
   bool resumes = false;
   int shard = 1;

@@ -10,6 +10,7 @@
 
 #include "bench/cli/schedule.h"
 #include "bench/measure/host.h"
+#include "bench/results/dashboard/dashboard.h"
 #include "bench/results/exporters.h"
 #include "bench/results/output_file.h"
 #include "bench/text.h"
@@ -106,6 +107,7 @@ bool Runner::publish(const Report& report, const std::string& epilogue) const {
   std::exception_ptr failure;
   try {
     if (!options_.json.empty() && options_.json != "-") write_file(options_.json, write_results);
+    if (!options_.html.empty() && !options_.is_dry) write_sweep_page(report, options_.html);
   } catch (const std::exception&) {
     failure = std::current_exception();
   }

@@ -30,7 +30,8 @@ void write_html_page(const HtmlPage& page, std::ostream& out) {
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'">
 )";
-  out << "<title>" << title << "</title>\n<style>\n" << embedded::page_css << "</style>\n</head>\n";
+  out << "<title>" << title << "</title>\n<style>\n" << embedded::page_css << page.style;
+  out << "</style>\n</head>\n";
   out << "<body>\n<main id=\"page\"><h1>" << title << "</h1></main>\n";
   out << "<noscript>This page needs JavaScript.</noscript>\n";
   // In JSON a < can only be inside a string, and without one no text can end the element.

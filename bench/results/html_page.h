@@ -10,6 +10,7 @@ struct HtmlPage {
   std::string_view title;
   std::string_view data;    // JSON, which may hold any text. The script finds it in `data`.
   std::string_view script;  // Ours. It appends the content to `page`.
+  std::string_view style;   // Ours too, and optional.
 };
 
 void write_html_page(const HtmlPage& page, std::ostream& out);

@@ -59,6 +59,12 @@ bool write_in_place(const fs::path& path, const std::function<void(std::ostream&
 
 }  // namespace
 
+fs::path resolved_path(const fs::path& path) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
+  return error ? path : real;
+}
+
 void prepare_output(std::string_view flag, const fs::path& path) {
   if (is_special(path)) return;
   const auto refuse_for = [&](const std::string& cause) {

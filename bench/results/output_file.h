@@ -7,6 +7,9 @@
 
 namespace embcache::bench {
 
+// Absolute, and without symbolic links as far as it exists.
+std::filesystem::path resolved_path(const std::filesystem::path& path);
+
 // Makes the file's folder, and throws UsageError naming `flag` if the file could not be written.
 void prepare_output(std::string_view flag, const std::filesystem::path& path);
 

@@ -50,6 +50,9 @@ void write_books_text(const std::vector<Book>& books, const TextLayout& layout, 
 // The books are an array under `key`.
 void write_books_json(const std::vector<Book>& books, std::string_view key, std::ostream& out);
 
+// Text is quoted, and never starts as a formula does.
+std::string csv_field(const SheetCell& cell);
+
 // One header for all sheets. A row starts with its book's label and its sheet's name.
 void write_books_csv(const std::vector<Book>& books, std::ostream& out);
 

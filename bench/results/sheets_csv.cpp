@@ -7,7 +7,6 @@
 #include "profiling/analysis/text.h"
 
 namespace embcache::bench {
-namespace {
 
 std::string csv_field(const SheetCell& cell) {
   if (const auto* whole = std::get_if<std::int64_t>(&cell)) return std::to_string(*whole);
@@ -20,8 +19,6 @@ std::string csv_field(const SheetCell& cell) {
   for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
   return field + '"';
 }
-
-}  // namespace
 
 void write_books_csv(const std::vector<Book>& books, std::ostream& out) {
   std::vector<std::string> header = {"source", "table", "name"};

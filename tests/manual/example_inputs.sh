@@ -3,6 +3,8 @@
 embcache bench sparse_ops --num-rows 64 --num-groups 2 --iters 2 --threads 1 --trace-gzip \
   --json old.json
 cp old.json new.json
+cp old.json results.json
+embcache history add results.json --db history.db
 cp traces/*forward.json.gz before.json.gz
 cp traces/*backward.json.gz after.json.gz
 gunzip traces/*.gz

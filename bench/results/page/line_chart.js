@@ -16,8 +16,11 @@ class LineChart {
 
   // The node must be on the page by now.
   //   x, y:   {format, label?, isLog?, isBinary?, isStacked?}
-  //   series: [{label, points: [{x, y, margin?}], isReference?}]
-  show({title = this.heading.textContent, x, y, series}) {
+  //           x may have a `range` of whole numbers and a `title` for tooltips, and y `fitsData`
+  //   series: [{label, points: [{x, y, margin?, note?}], colour?, isReference?, isLevel?}]
+  //           Those of one label share an entry in the legend
+  //   marks:  [{x, tone, label?, isCross?}], where `tone` names a colour of the page
+  show({title = this.heading.textContent, x, y, series, marks = []}) {
     this.heading.textContent = title;
     this.canvas.setAttribute('aria-label', title);
     const style = getComputedStyle(document.documentElement);
@@ -26,6 +29,24 @@ class LineChart {
 
     const describe = ({dataset, raw}) =>
       `${dataset.label}: ${y.format(raw.y)}${raw.margin ? ` ± ${y.format(raw.margin)}` : ''}`;
+    const legend = {
+      position: 'bottom',
+      labels: {
+        boxWidth: 22,
+        boxHeight: y.isStacked ? 10 : 0,
+        filter: ({text, datasetIndex}) =>
+          series.findIndex(({label}) => label === text) === datasetIndex,
+      },
+      onClick: (_, {text, hidden}, {chart}) => {
+        series.forEach(({label}, i) => label === text && chart.setDatasetVisibility(i, hidden));
+        chart.update();
+      },
+    };
+    const callbacks = {
+      title: ([item]) => (x.title ?? x.format)(item.raw.x),
+      label: describe,
+      footer: ([item]) => item.raw.note ? `Throttled: ${item.raw.note}` : '',
+    };
     this.chart?.destroy();
     this.chart = new Chart(this.canvas, {
       type: 'line',
@@ -36,33 +57,40 @@ class LineChart {
         interaction: {mode: 'nearest', axis: 'x', intersect: false},
         scales: {
           x: {...LineChart.scale(x, series, 'x'), bounds: 'data'},
-          y: {...LineChart.scale(y, series, 'y'), beginAtZero: true, stacked: y.isStacked},
+          y: {...LineChart.scale(y, series, 'y'), beginAtZero: !y.fitsData, stacked: y.isStacked},
         },
-        plugins: {
-          legend: {position: 'bottom', labels: {boxWidth: 22, boxHeight: y.isStacked ? 10 : 0}},
-          tooltip: {callbacks: {title: ([item]) => x.format(item.raw.x), label: describe}},
-        },
+        layout: {padding: x.title ? {top: 16, right: 8} : 0},
+        plugins: {legend, tooltip: {callbacks}},
       },
-      plugins: [{id: 'margins', afterDatasetsDraw: LineChart.drawMargins}],
+      plugins: [
+        {id: 'margins', afterDatasetsDraw: LineChart.drawMargins},
+        {id: 'marks', beforeDatasetsDraw: (chart) => LineChart.drawMarks(chart, marks, style)},
+      ],
     });
   }
 
   static datasets(series, isStacked) {
     let references = 0;
-    return series.map(({label, points, isReference}, i) => {
+    const isDark = matchMedia('(prefers-color-scheme: dark)').matches;
+    const colours = [isDark ? '#2f95dc' : LineChart.colours[0], ...LineChart.colours.slice(1)];
+    const isDense = series.some(({points}) => points.length > 45);
+    return series.map(({label, points, isReference, isLevel, ...given}, position) => {
       const pick = (list, at) => list[at % list.length];
-      const colour = isReference ? Chart.defaults.color : pick(LineChart.colours, i);
+      const i = given.colour ?? position;
+      const colour = isReference || isLevel ? Chart.defaults.color : pick(colours, i);
+      const isBare = isLevel || ((isReference || isDense) && points.length > 1);
       return {
         label,
         data: points,
         clip: false,
         borderColor: colour,
-        borderWidth: isReference ? 1.5 : 2,
+        borderWidth: isReference || isLevel ? 1.5 : isDense ? 1.5 : 2,
+        stepped: isLevel && 'before',
         borderDash: isReference ? pick(LineChart.dashes, references++) : [],
         backgroundColor: isStacked ? `${colour}66` : colour,
         fill: isStacked && (i === 0 ? 'origin' : '-1'),
         pointStyle: pick(LineChart.markers, i),
-        pointRadius: isReference && points.length > 1 ? 0 : 3,
+        pointRadius: isBare ? 0 : points.length > 15 ? 2 : 3,
       };
     });
   }
@@ -76,6 +104,16 @@ class LineChart {
     const values = series.flatMap(({points}) => points.map((point) => point[key]));
     const least = values.reduce((a, b) => Math.min(a, b));
     const most = values.reduce((a, b) => Math.max(a, b));
+    if (axis.range) {
+      [scale.min, scale.max] = axis.range;
+      Object.assign(scale.ticks, {precision: 0, includeBounds: false});
+    }
+    if (axis.fitsData) {
+      // A fifth of the value at least, so that noise does not fill the chart.
+      const room = Math.max(0, most / 5 - (most - least)) / 2;
+      [scale.suggestedMin, scale.suggestedMax] = [Math.max(0, least - room), most + room || 0.01];
+      scale.ticks.maxTicksLimit = 7;
+    }
     if (!axis.isLog) {
       if (axis.isBinary && most > 0) scale.ticks.stepSize = 2 ** Math.ceil(Math.log2(most / 7));
       return scale;
@@ -92,6 +130,26 @@ class LineChart {
           .map((value) => ({value}));
     };
     return scale;
+  }
+
+  static drawMarks({ctx, chartArea: {top, bottom, left, right}, scales}, marks, style) {
+    ctx.save();
+    ctx.font = `600 11px ${Chart.defaults.font.family}`;
+    // The latest label wins where two would overlap.
+    let taken = Infinity;
+    for (const {x, tone, label, isCross} of [...marks].sort((a, b) => b.x - a.x)) {
+      const across = scales.x.getPixelForValue(x);
+      ctx.strokeStyle = ctx.fillStyle = style.getPropertyValue(`--${tone}`);
+      ctx.setLineDash(isCross ? [] : [4, 3]);
+      ctx.stroke(new Path2D(isCross ? `M${across - 3} ${bottom - 9}l6 6m0 -6l-6 6` :
+                                      `M${across} ${top}V${bottom}`));
+      const {width} = ctx.measureText(label ?? '');
+      const start = Math.max(left, Math.min(across - width / 2, right - width));
+      if (!label || start + width + 4 > taken) continue;
+      ctx.fillText(label, start, top - 5);
+      taken = start;
+    }
+    ctx.restore();
   }
 
   static drawMargins(chart) {

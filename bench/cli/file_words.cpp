@@ -1,0 +1,33 @@
+#include "bench/cli/file_words.h"
+
+#include <algorithm>
+
+#include "bench/cli/arguments.h"
+#include "bench/cli/outputs.h"
+#include "bench/cli/runner.h"
+#include "bench/results/output_file.h"
+
+namespace embcache::bench {
+
+FileWords read_file_words(const std::string& command, const Parameters& parameters,
+                          std::span<const std::string> words, std::ostream& log) {
+  std::vector<std::string> spelled(words.begin(), words.end());
+  std::ranges::replace(spelled, std::string("-o"), std::string("--output"));
+  const auto [files, arguments] = parse_files_and_flags(command, parameters, spelled);
+  warn_of_repeats(arguments, "", warn_on(log));
+  return {files, single_values(parameters, arguments)};
+}
+
+void write_named_output(const FileWords& words, const std::string& flag, std::ostream& out,
+                        const std::function<void(std::ostream&)>& write) {
+  const std::string& path = words.flags.text(flag);
+  if (path == "-") return write(out);
+  Outputs outputs({}, {});
+  for (const std::string& file : words.files) outputs.protect(file, "an input");
+  if (words.flags.has("db")) outputs.protect(words.flags.text("db"), "the history");
+  outputs.claim(flag_of(flag), path, "the output");
+  outputs.prepare();
+  write_file(path, write);
+}
+
+}  // namespace embcache::bench

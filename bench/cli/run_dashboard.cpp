@@ -1,0 +1,64 @@
+#include "bench/cli/run_dashboard.h"
+
+#include <algorithm>
+
+#include "bench/cli/arguments.h"
+#include "bench/cli/file_words.h"
+#include "bench/results/dashboard/dashboard.h"
+#include "bench/results/history/history.h"
+#include "bench/results/report_reader.h"
+#include "bench/usage_error.h"
+
+namespace embcache::bench {
+namespace {
+
+constexpr const char* kDashboardSummary = "Draw a history: what changed and why, and the trends";
+
+Parameters dashboard_parameters() {
+  return with_idle_flags(
+      {{"db", Kind::kText, "", "The history to draw, in place of result files"},
+       {"output", Kind::kText, "dashboard.html", "The page; - is standard output"}});
+}
+
+std::vector<RunSummary> runs_to_draw(const FileWords& words) {
+  if (words.flags.has("db") != words.files.empty()) {
+    refuse(
+        "dashboard takes either --db or result files, as in: embcache dashboard --db history.db");
+  }
+  if (words.flags.has("db")) {
+    std::vector<RunSummary> runs = read_history(words.flags.text("db"));
+    if (runs.empty()) refuse("{} has no runs", words.flags.text("db"));
+    return runs;
+  }
+  std::vector<RunSummary> runs;
+  for (const std::string& file : words.files) {
+    if (file.ends_with(".db") || file.ends_with(".sqlite")) refuse("say --db {}", file);
+    const Report report = read_report(file);
+    require_measured(report, file);
+    runs.push_back(summarise_run(report, file));
+  }
+  std::ranges::stable_sort(runs, {}, [](const RunSummary& run) { return run.context.date; });
+  return runs;
+}
+
+}  // namespace
+
+void run_dashboard(std::span<const std::string> words, std::ostream& out, std::ostream& log) {
+  const FileWords given = read_file_words("dashboard", dashboard_parameters(), words, log);
+  const std::vector<RunSummary> runs = runs_to_draw(given);
+  const std::string& page = given.flags.text("output");
+  write_named_output(given, "output", out,
+                     [&](std::ostream& to) { write_dashboard(runs, page, to); });
+  if (page != "-") out << "dashboard: " << page << '\n';
+}
+
+std::string dashboard_help(std::span<const std::string> /*words*/) {
+  return flags_help("dashboard [RESULTS.json...]", kDashboardSummary, {}, dashboard_parameters()) +
+         "\nExample:\n  embcache dashboard --db history.db --output dashboard.html\n";
+}
+
+std::string dashboard_overview() {
+  return fmt::format("  embcache {:<18}{}\n", "dashboard", kDashboardSummary);
+}
+
+}  // namespace embcache::bench
