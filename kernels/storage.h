@@ -31,6 +31,12 @@ class Storage {
     return take<T>(count, bill_.scratch_bytes, false);
   }
 
+  // For scratch that each call hands on to the next. A reset zeroes it.
+  template <typename T>
+  T* zeroed_scratch(std::int64_t count) {
+    return take<T>(count, bill_.scratch_bytes, true);
+  }
+
   // Starts as zeros too.
   template <typename T>
   T* staging(std::int64_t count) {

@@ -22,6 +22,7 @@ add_library(kernel_suite OBJECT
   kernels/hit_statistics_test.cpp
   kernels/lookup_test.cpp
   kernels/pipeline_test.cpp
+  kernels/prefetch_test.cpp
   kernels/select_test.cpp
   kernels/training_test.cpp
   support/adaptive_model.cpp

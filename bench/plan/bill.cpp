@@ -66,19 +66,29 @@ Bill bill_from_layout(const TablesOptions& tables, const CacheOptions& options) 
     bill.estimated_bytes = sort_allowance(sizes.indices, kPairBytes);
     bill.memory.scratch_bytes += 3 * kPairBytes * sizes.indices + 4 + bill.estimated_bytes;
   };
-  const std::size_t stamps = 8 * sizes.slots;
+  const std::size_t stamps = 4 * sizes.slots;
   const std::size_t locks = options.pipeline_depth > 0 ? stamps : 0;
+  const auto add_prefetch = [&](std::size_t stamps_if_sorted) {
+    if (options.prefetch_algorithm == PrefetchAlgorithm::kSorted) {
+      bill.memory.metadata_bytes += stamps_if_sorted;
+      return add_sorts();
+    }
+    // A print for each way and a chain for each set. Two cells, a miss and a slot for each index.
+    const auto sets = static_cast<std::size_t>(options.sets);
+    bill.memory.metadata_bytes += stamps + sizes.slots + 4 * sets;
+    bill.memory.scratch_bytes += 28 * sizes.indices + 4 * std::min(sizes.indices, sets) + 16;
+  };
   switch (options.policy) {
     case Policy::kDirect:
-      bill.memory.metadata_bytes += locks + 4 * sizes.slots;
+      bill.memory.metadata_bytes += locks + 8 * sizes.slots;
+      bill.memory.scratch_bytes += 8;
       break;
     case Policy::kLru:
-      bill.memory.metadata_bytes += stamps;
-      add_sorts();
+      add_prefetch(stamps);
       break;
     case Policy::kLfu:
-      bill.memory.metadata_bytes += locks + bytes_for(sizes.view.total_keys, 8);
-      add_sorts();
+      bill.memory.metadata_bytes += bytes_for(sizes.view.total_keys, 8);
+      add_prefetch(locks);
       break;
     case Policy::kAdaptive:
     case Policy::kLookahead:

@@ -15,10 +15,10 @@ const std::initializer_list<std::string_view> kCacheOnlyNames = {
     "counters", "placement", "cache_precision", "pipeline_depth", "miss_rate"};
 
 Parameters outer_parameters() {
-  return concatenated(
-      {input_parameters(),
-       step_parameters(),
-       {cache_precision_parameter(), pipeline_depth_parameter(), miss_rate_parameter()}});
+  return concatenated({input_parameters(),
+                       step_parameters(),
+                       {cache_precision_parameter(), pipeline_depth_parameter(),
+                        prefetch_algorithm_parameter(), miss_rate_parameter()}});
 }
 
 Parameter baseline_parameter() {
@@ -82,6 +82,7 @@ class CachePlanner {
   void add_baseline(const Value& baseline, Config config, TablesOptions tables,
                     const StepOptions& options) {
     for (const std::string_view name : kCacheOnlyNames) config.erase(name);
+    config.erase("prefetch_algorithm");
     config.set("policy", "none");
     config.set("baseline", baseline);
     if (baseline != Value("placed")) {
@@ -104,7 +105,9 @@ class CachePlanner {
                       options.optimizer.has_value(), job.result);
       run_trial(*make_cache_trial(ready, options, run.machine), job, round, run);
     };
-    jobs_.push_back({.result = std::move(result), .run = run_job, .release_inputs = [inputs = inputs_] { inputs->release(); }});
+    jobs_.push_back({.result = std::move(result),
+                     .run = run_job,
+                     .release_inputs = [inputs = inputs_] { inputs->release(); }});
   }
 
   void check_flags() const {
@@ -114,6 +117,7 @@ class CachePlanner {
     constexpr std::string_view kWhy = "is for a cache, and no configuration has one";
     refuse_unused(arguments_, jobs_, kCacheOnlyNames, kWhy);
     refuse_unused(arguments_, jobs_, {"cache_load_factor", "cache_sets", "cache_bytes"}, kWhy);
+    refuse_unused(arguments_, jobs_, {"prefetch_algorithm"}, "is for lru and lfu");
     refuse_unused(arguments_, jobs_, {"table_placements"}, "needs a cache, or --baseline placed");
   }
 

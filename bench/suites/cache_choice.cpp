@@ -19,6 +19,9 @@ constexpr Names<Policy, 5> kPolicies = {{{{"direct", Policy::kDirect},
                                           {"adaptive", Policy::kAdaptive},
                                           {"lookahead", Policy::kLookahead}}}};
 
+constexpr Names<PrefetchAlgorithm, 2> kPrefetchAlgorithms = {
+    {{{"sort_free", PrefetchAlgorithm::kSortFree}, {"sorted", PrefetchAlgorithm::kSorted}}}};
+
 constexpr std::array kSizeNames = {"cache_load_factor", "cache_sets", "cache_bytes"};
 // Only some policies have these.
 constexpr std::array kPolicyNames = {"lookahead", "staging_bytes"};
@@ -63,6 +66,15 @@ Parameter pipeline_depth_parameter() {
           "Batches that the prefetch runs ahead by; their rows are locked",
           0,
           100};
+}
+
+Parameter prefetch_algorithm_parameter() {
+  return {
+      .name = "prefetch_algorithm",
+      .kind = Kind::kChoice,
+      .fallback = "sort_free",
+      .help = "lru, lfu: how a GPU groups the misses; sorted is the baseline. The CPU ignores it",
+      .choices = kPrefetchAlgorithms.all()};
 }
 
 std::vector<CacheChoice> CacheChoice::all_in(const Arguments& arguments, Uncached uncached) {
@@ -142,6 +154,10 @@ CacheOptions CacheChoice::apply(const TablesOptions& tables, const WorkloadShape
         "fp32, fp16 or bf16",
         config.text("cache_precision"));
   }
+  if (options.policy != Policy::kLru && options.policy != Policy::kLfu)
+    config.erase("prefetch_algorithm");
+  if (config.has("prefetch_algorithm"))
+    options.prefetch_algorithm = kPrefetchAlgorithms[config.text("prefetch_algorithm")];
   if (choice_.has("lookahead")) options.lookahead = static_cast<int>(choice_.integer("lookahead"));
   if (choice_.has("staging_bytes")) {
     options.max_staging_bytes = choice_.integer("staging_bytes");

@@ -20,6 +20,7 @@ Parameters cache_parameters(Uncached uncached = Uncached::kRefused);
 // These are swept with the workload, and so are in a name only when they vary.
 Parameter cache_precision_parameter();
 Parameter pipeline_depth_parameter();
+Parameter prefetch_algorithm_parameter();
 
 // The default cap on staging, where the cache as a whole has one.
 std::int64_t staging_share(Policy policy, std::int64_t cache_bytes);
@@ -34,7 +35,8 @@ class CacheChoice {
   // "/policy:lru/cache_load_factor:0.2".
   const std::string& name() const { return name_; }
 
-  // Also records the policy, the sets and the load factor in `result`.
+  // Also records the policy, the sets and the load factor in `result`, and takes out the
+  // prefetch algorithm where the policy has only one.
   CacheOptions apply(const TablesOptions& tables, const WorkloadShape& shape, Result& result,
                      WriteBack write_back = WriteBack::kNever) const;
 

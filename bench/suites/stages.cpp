@@ -22,7 +22,9 @@ Parameter stage_parameter() {
 }
 
 Parameters swept_parameters() {
-  return concatenated({input_parameters(), {cache_precision_parameter(), miss_rate_parameter()}});
+  return concatenated(
+      {input_parameters(),
+       {cache_precision_parameter(), prefetch_algorithm_parameter(), miss_rate_parameter()}});
 }
 
 std::vector<Job> plan_stages(const Arguments& arguments, const Run& run) {
@@ -41,10 +43,10 @@ std::vector<Job> plan_stages(const Arguments& arguments, const Run& run) {
       const TablesOptions tables =
           tables_of(config, shape, /*has_weights=*/stage == CacheStage::kFill);
       for (const CacheChoice& choice : choices) {
-        Result result = {.name = "stages" + name_part(config, "stage") + choice.name() +
-                                 sweep.name_suffix(config),
+        Result result = {.name = "stages" + name_part(config, "stage") + choice.name(),
                          .config = config};
         CacheOptions cache = choice.apply(tables, shape, result);
+        result.name += sweep.name_suffix(result.config);
         cache.counting = config.is_on("counters");
         result.memory = stage_memory_need(stage, run.machine, config, shape, tables, cache);
         settle_flush(run.machine, result);
@@ -57,11 +59,14 @@ std::vector<Job> plan_stages(const Arguments& arguments, const Run& run) {
                                       run.machine.stream()),
                     job, round, run);
         };
-        jobs.push_back({.result = std::move(result), .run = run_job, .release_inputs = [inputs] { inputs->release(); }});
+        jobs.push_back({.result = std::move(result), .run = run_job, .release_inputs = [inputs] {
+                          inputs->release();
+                        }});
       }
     }
   }
   check_table_flags(arguments, jobs);
+  refuse_unused(arguments, jobs, {"prefetch_algorithm"}, "is for lru and lfu");
   return jobs;
 }
 

@@ -24,12 +24,11 @@ class AdaptiveEngine final : public SortedEngine<Adaptive> {
  public:
   AdaptiveEngine(const CacheSetup& setup, Storage& storage)
       : SortedEngine(setup, storage, adaptive_over(setup, storage)),
-        ordinal_(setup.device.ordinal),
         announced_stamp_(storage.scratch<std::uint64_t>(1)) {}
 
   void announce(const BatchView& batch, Stream stream) override {
     if (batch.indices.size == 0) return;
-    const CurrentDevice current(ordinal_);
+    const CurrentDevice current(ordinal());
     const LookaheadWindow& window = policy().window;
     launch(clear_window_kernel, thread_per_item(window.word_count), stream, window, batch,
            cache().now, announced_stamp_);
@@ -38,7 +37,7 @@ class AdaptiveEngine final : public SortedEngine<Adaptive> {
   }
 
  private:
-  void update_tags(const BatchView& batch, Stream stream) override {
+  void update_tags(const BatchView& batch, std::int32_t* /*slots*/, Stream stream) override {
     const std::int64_t count = batch.indices.size;
     sort_misses(batch, stream);
     launch(adapt_sets_kernel, warp_per_miss(count), stream, cache(), work(), policy(), count);
@@ -51,7 +50,6 @@ class AdaptiveEngine final : public SortedEngine<Adaptive> {
            stream, cache(), work(), policy().slots, batch);
   }
 
-  int ordinal_;
   std::uint64_t* announced_stamp_;
 };
 

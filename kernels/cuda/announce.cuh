@@ -25,7 +25,7 @@ static __global__ void __launch_bounds__(kBlockThreads)
   if (thread_id() == 0 && request.is_live) *window.announced = *stamp;
   // A popular key would otherwise queue an atomic for each of its occurrences.
   const unsigned peers = __match_any_sync(kAllLanes, request.key);
-  if (request.key == kNoKey || lane_id() != __ffs(static_cast<int>(peers)) - 1) return;
+  if (request.key == kNoKey || !is_first_of(peers)) return;
   const LookaheadWindow::Word bit = LookaheadWindow::Word{1} << window.bit_of(*stamp);
   window.for_each_cell(
       request.key, set_of(request.key, cache.sets),

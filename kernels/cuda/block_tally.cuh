@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/cuda/block_map.cuh"
 #include "kernels/cuda/warp.cuh"
 #include "kernels/tally.h"
 
@@ -32,16 +33,6 @@ class BlockTally {
       atomicAdd(&shared().amounts[event - kHostBytesRead], Count{sum});
   }
 
-  // For the per-table entries. Neighbours nearly always share a table, so this is one atomic a
-  // warp.
-  __device__ __forceinline__ void add_to_entry(int entry, unsigned amount) const {
-    if (tally_ == nullptr) return;
-    const unsigned peers = __match_any_sync(kAllLanes, entry);
-    const unsigned sum = __reduce_add_sync(peers, amount);
-    const bool is_leader = lane_id() == __ffs(static_cast<int>(peers)) - 1;
-    if (is_leader && sum != 0) atomicAdd(tally_ + entry, Count{sum});
-  }
-
   __device__ __forceinline__ void flush() const {
     if (tally_ == nullptr) return;
     __syncthreads();
@@ -60,6 +51,43 @@ class BlockTally {
     unsigned events[kHostBytesRead];
   };
   static __device__ __forceinline__ Shared& shared() { return block_shared<Shared>(); }
+
+  Count* tally_;
+};
+
+// The same for each table's lookups and misses. Every thread of the block adds exactly once.
+class TableTally {
+ public:
+  __device__ __forceinline__ explicit TableTally(Count* tally) : tally_(tally) {
+    if (tally_ != nullptr) Tables::clear();
+  }
+
+  __device__ __forceinline__ void add(int table, unsigned lookups, unsigned misses) const {
+    if (tally_ == nullptr) return;
+    // Neighbours nearly always share a table, so one lane does for a warp.
+    const unsigned peers = __match_any_sync(kAllLanes, table);
+    const Sums sums = {__reduce_add_sync(peers, lookups), __reduce_add_sync(peers, misses)};
+    if (!is_first_of(peers)) return;
+    Sums* block = Tables::enter(table + 1, table).value;
+    atomicAdd(&block->lookups, sums.lookups);
+    atomicAdd(&block->misses, sums.misses);
+  }
+
+  __device__ __forceinline__ void flush() const {
+    if (tally_ == nullptr) return;
+    Tables::for_each([&](std::uint64_t key, const Sums& sums) {
+      const int table = static_cast<int>(key) - 1;
+      if (sums.lookups != 0) atomicAdd(tally_ + lookups_entry(table), Count{sums.lookups});
+      if (sums.misses != 0) atomicAdd(tally_ + misses_entry(table), Count{sums.misses});
+    });
+  }
+
+ private:
+  struct Sums {
+    unsigned lookups;
+    unsigned misses;
+  };
+  using Tables = BlockMap<Sums, kBlockThreads>;
 
   Count* tally_;
 };

@@ -19,24 +19,32 @@ bool locks_by_stamp(const CacheOptions& options) {
   return options.pipeline_depth > 0 && !stages_rows(options.policy);
 }
 
+Search search_for(Policy policy, bool has_prints) {
+  if (policy == Policy::kDirect) return Search::kOneWay;
+  return has_prints ? Search::kByPrints : Search::kByTags;
+}
+
 auto assign_kernel_for(const CacheView& cache) {
-  return cache.ways == kWays ? assign_slots_kernel<kWays> : assign_slots_kernel<1>;
+  if (cache.search == Search::kOneWay) return assign_slots_kernel<Search::kOneWay>;
+  if (cache.search == Search::kByTags) return assign_slots_kernel<Search::kByTags>;
+  return assign_slots_kernel<Search::kByPrints>;
 }
 
 }  // namespace
 
-Engine::Engine(const CacheSetup& setup, Storage& storage, bool policy_reads_stamps)
+Engine::Engine(const CacheSetup& setup, Storage& storage, const Metadata& metadata)
     : ordinal_(setup.device.ordinal),
       slots_(setup.options.sets * ways_of(setup.options.policy)),
       resident_grid_(ordinal_),
       cache_{.tables = setup.tables,
              .sets = Divisor(setup.options.sets),
-             .ways = ways_of(setup.options.policy),
+             .search = search_for(setup.options.policy, metadata.has_prints),
              .pipeline_depth = setup.options.pipeline_depth,
              .tags = storage.metadata<std::uint64_t>(slots_),
+             .prints = storage.metadata<std::uint8_t>(metadata.has_prints ? slots_ : 0),
              .now = storage.metadata<std::uint64_t>(1),
-             .stamps = storage.metadata<std::uint64_t>(
-                 policy_reads_stamps || locks_by_stamp(setup.options) ? slots_ : 0),
+             .stamps = storage.metadata<Stamp>(
+                 metadata.has_stamps || locks_by_stamp(setup.options) ? slots_ : 0),
              .cached = setup.cached,
              .staging = setup.staging,
              .fills = storage.scratch<Fill>(
@@ -44,10 +52,10 @@ Engine::Engine(const CacheSetup& setup, Storage& storage, bool policy_reads_stam
              .fill_count = storage.scratch<unsigned>(1),
              .tally = setup.tally} {}
 
-void Engine::fill(const BatchView& batch, std::int32_t* /*slots*/, Stream stream) {
+void Engine::fill(const BatchView& batch, std::int32_t* slots, Stream stream) {
   if (batch.indices.size == 0) return;
   const CurrentDevice current(ordinal_);
-  update_tags(batch, stream);
+  update_tags(batch, slots, stream);
   if (cache_.cached.data != nullptr) move_rows(batch.indices.size, stream);
 }
 

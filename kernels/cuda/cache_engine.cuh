@@ -11,7 +11,7 @@ namespace embcache::detail::cuda {
 class Engine : public CacheEngine {
  public:
   void fill(const BatchView& batch, std::int32_t* slots, Stream stream) final;
-  void assign_slots(const BatchView& batch, std::int32_t* slots, Stream stream) final;
+  void assign_slots(const BatchView& batch, std::int32_t* slots, Stream stream) override;
   void map_keys(const BatchView& batch, std::int64_t* keys, Stream stream) final;
   void probe(const BatchView& batch, std::int32_t* slots, Probe which, Stream stream) final;
   void flush(Stream stream) final;
@@ -21,11 +21,19 @@ class Engine : public CacheEngine {
   const CacheView& cache() const { return cache_; }
 
  protected:
-  Engine(const CacheSetup& setup, Storage& storage, bool policy_reads_stamps);
+  // What the prefetch needs beside the tags.
+  struct Metadata {
+    bool has_stamps = false;
+    bool has_prints = false;
+  };
+
+  Engine(const CacheSetup& setup, Storage& storage, const Metadata& metadata);
 
   // Its first kernel calls begin_batch. It stamps the hits, and admits keys through `insert`.
-  virtual void update_tags(const BatchView& batch, Stream stream) = 0;
+  // What it leaves in `slots` is for assign_slots, which by default probes every index anew.
+  virtual void update_tags(const BatchView& batch, std::int32_t* slots, Stream stream) = 0;
 
+  int ordinal() const { return ordinal_; }
   const ResidentGrid& resident_grid() const { return resident_grid_; }
 
  private:

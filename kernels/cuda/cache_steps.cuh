@@ -17,13 +17,25 @@ struct Request {
   Event why_keyless = kEventCount;
 };
 
+// Tables often have equal shares of a batch, and a right guess spares a chain of dependent loads.
+__device__ __forceinline__ int table_at(const TablesView& tables, const BatchView& batch,
+                                        std::int64_t position) {
+  const float share =
+      __fdividef(static_cast<float>(position) + 0.5F, static_cast<float>(batch.indices.size));
+  const auto estimate = static_cast<int>(share * static_cast<float>(tables.count));
+  const int guess = estimate < tables.count ? estimate : tables.count - 1;
+  const std::int64_t start = batch.table_start(guess);
+  const std::int64_t end = batch.table_start(guess + 1);
+  return start <= position && position < end ? guess : batch.table_at(position, tables.count);
+}
+
 __device__ __forceinline__ Request request_at(const TablesView& tables, const BatchView& batch,
                                               std::int64_t position) {
   Request request;
   if (position >= batch.live_count()) return request;
   const std::int64_t index = batch.indices[position];
   request.is_live = true;
-  request.table = batch.table_at(position, tables.count);
+  request.table = table_at(tables, batch, position);
   const TableView& table = tables.tables[request.table];
   if (!table.is_cached) {
     request.why_keyless = kUncached;
@@ -36,18 +48,27 @@ __device__ __forceinline__ Request request_at(const TablesView& tables, const Ba
 }
 
 // For the first kernel of a prefetch, which has a thread per index. Nothing else in it may read
-// the stamp.
+// `cache.now`. One that needs the stamp keeps a copy of the last, which a later kernel updates.
 __device__ __forceinline__ void begin_batch(const CacheView& cache, const BlockTally& tally,
                                             const Request& request) {
   if (thread_id() == 0) {
     *cache.fill_count = 0;
     *cache.now += request.is_live ? 1 : 0;
   }
-  tally.count(kCalls, thread_id() == 0 && request.is_live);
+  if (!tally.is_on()) return;
+  if (blockIdx.x == 0) tally.count(kCalls, threadIdx.x == 0 && request.is_live);
+  if (__ballot_sync(kAllLanes, request.why_keyless != kEventCount) == 0) return;
   tally.count(kPruned, request.why_keyless == kPruned);
   tally.count(kOutOfRange, request.why_keyless == kOutOfRange);
   tally.count(kUncached, request.why_keyless == kUncached);
-  tally.add_to_entry(lookups_entry(request.table), request.key != kNoKey ? 1 : 0);
+}
+
+// Warp-wide. Each lane with `is_unserved` has a lookup of `table` that is left without a slot.
+__device__ __forceinline__ void count_unserved(const CacheView& cache, const BlockTally& tally,
+                                               bool is_unserved, int table) {
+  if (!tally.is_on() || __ballot_sync(kAllLanes, is_unserved) == 0) return;
+  tally.count(kUnserved, is_unserved);
+  tally.add_bytes(kHostBytesRead, is_unserved ? cache.tables.tables[table].row_bytes : 0);
 }
 
 // Warp-wide. Each lane with `inserts` gives `slot` to `key`, and queues the rows' moves.
@@ -64,6 +85,7 @@ __device__ __forceinline__ void insert(const CacheView& cache, const BlockTally&
     fill.dim = table.dim;
     old_tag = cache.tags[slot];
     cache.tags[slot] = tag_of(key);
+    if (cache.prints != nullptr) cache.prints[slot] = print_of(key);
     cache.stamp(slot);
     if (cache.cached.is_dirty != nullptr && cache.cached.is_dirty[slot] != 0) {
       cache.cached.is_dirty[slot] = 0;

@@ -19,14 +19,25 @@ struct alignas(16) Fill {
   std::int32_t dim;
 };
 
+// A way keeps the low half of its stamp. That is exact until a way goes unused for 2^32 batches,
+// and then it only looks younger than it is.
+using Stamp = unsigned;
+
+__device__ __forceinline__ std::uint64_t widen_stamp(Stamp stamp, std::uint64_t now) {
+  return now - (static_cast<Stamp>(now) - stamp);
+}
+
+enum class Search { kOneWay, kByTags, kByPrints };
+
 struct CacheView {
   TablesView tables;
   Divisor sets;
-  int ways;
+  Search search;
   int pipeline_depth;
   std::uint64_t* tags;
-  std::uint64_t* now;     // In device memory, so that a replayed graph moves it on.
-  std::uint64_t* stamps;  // Null unless the policy or the locks need them.
+  std::uint8_t* prints;  // Null unless the search is by them.
+  std::uint64_t* now;    // In device memory, so that a replayed graph moves it on.
+  Stamp* stamps;         // Null unless the prefetch or the locks need them.
   CachedRows cached;
   StagingView staging;
   Fill* fills;
@@ -34,16 +45,21 @@ struct CacheView {
   Count* tally;
 
   __device__ __forceinline__ void stamp(std::int64_t slot) const {
-    if (stamps != nullptr) stamps[slot] = *now;
+    if (stamps != nullptr) stamps[slot] = static_cast<Stamp>(*now);
+  }
+
+  __device__ __forceinline__ std::uint64_t stamp_of(std::int64_t slot) const {
+    return widen_stamp(stamps[slot], *now);
   }
 
   __device__ __forceinline__ bool locks(std::int64_t slot) const {
-    return pipeline_depth > 0 && is_locked(stamps[slot], *now, pipeline_depth);
+    return pipeline_depth > 0 && is_locked(stamp_of(slot), *now, pipeline_depth);
   }
 
   // Warp-wide: the slot of each lane's key, or kNoSlot.
   __device__ __forceinline__ std::int32_t slot_of(std::int64_t key) const {
-    if (ways == kWays) return find_slot(tags, sets, key);
+    if (search == Search::kByTags) return find_slot(tags, sets, key);
+    if (search == Search::kByPrints) return find_slot_by_print(prints, tags, sets, key);
     const std::uint32_t set = set_of(key, sets);
     return key != kNoKey && tags[set] == tag_of(key) ? static_cast<std::int32_t>(set) : kNoSlot;
   }

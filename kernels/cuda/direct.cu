@@ -1,5 +1,7 @@
 #include "kernels/cuda/direct.cuh"
 
+#include <bit>
+
 #include "kernels/cuda/backend.h"
 #include "kernels/cuda/cache_engine.cuh"
 
@@ -9,17 +11,24 @@ namespace {
 class Direct final : public Engine {
  public:
   Direct(const CacheSetup& setup, Storage& storage)
-      : Engine(setup, storage, /*policy_reads_stamps=*/false),
-        bids_(storage.metadata<unsigned>(setup.options.sets)) {}
+      : Engine(setup, storage, {}),
+        auction_{.bids = storage.metadata<Auction::Bid>(setup.options.sets),
+                 .last_stamp = storage.zeroed_scratch<std::uint64_t>(1),
+                 .position_bits = static_cast<int>(
+                     std::bit_width(static_cast<std::uint64_t>(setup.options.max_indices)))} {}
+
+  // The fill has given every index its slot.
+  void assign_slots(const BatchView& /*batch*/, std::int32_t* /*slots*/,
+                    Stream /*stream*/) override {}
 
  private:
-  void update_tags(const BatchView& batch, Stream stream) override {
+  void update_tags(const BatchView& batch, std::int32_t* slots, Stream stream) override {
     const Grid grid = thread_per_item(batch.indices.size);
-    launch(direct_bid_kernel, grid, stream, cache(), batch, bids_);
-    launch(direct_insert_kernel, grid, stream, cache(), batch, bids_);
+    launch(direct_bid_kernel, grid, stream, cache(), batch, auction_, slots);
+    launch(direct_insert_kernel, grid, stream, cache(), batch, auction_, slots);
   }
 
-  unsigned* bids_;
+  Auction auction_;
 };
 
 }  // namespace

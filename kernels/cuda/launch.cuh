@@ -16,6 +16,7 @@ namespace embcache::detail::cuda {
 struct Grid {
   std::int64_t x;
   std::int64_t y = 1;
+  std::int64_t z = 1;
 };
 
 inline Grid thread_per_item(std::int64_t items) { return {ceil_div(items, kBlockThreads)}; }
@@ -44,7 +45,9 @@ void launch(void (*kernel)(Parameters...), Grid grid, cudaStream_t stream,
             std::type_identity_t<Parameters>... arguments) {
   if (grid.x == 0) return;
   require(grid.x <= INT32_MAX, "the work needs ", grid.x, " blocks, more than one launch holds");
-  check(launch_kernel(kernel, dim3(static_cast<unsigned>(grid.x), static_cast<unsigned>(grid.y)),
+  check(launch_kernel(kernel,
+                      dim3(static_cast<unsigned>(grid.x), static_cast<unsigned>(grid.y),
+                           static_cast<unsigned>(grid.z)),
                       dim3(kBlockThreads), stream, arguments...),
         "a kernel launch");
   kernel_launches.fetch_add(1, std::memory_order_relaxed);

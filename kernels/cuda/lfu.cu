@@ -1,4 +1,5 @@
 #include "kernels/cuda/backend.h"
+#include "kernels/cuda/sort_free_engine.cuh"
 #include "kernels/cuda/sorted_engine.cuh"
 
 namespace embcache::detail::cuda {
@@ -7,8 +8,9 @@ struct Lfu {
   // What 2^26 sets leave of a sort key. Misses used more often than this holds are ordered by key.
   static constexpr int kPriorityBits = 38;
   static constexpr bool kReadsStamps = false;
+  static constexpr bool kCountsUses = true;
 
-  std::uint64_t* uses;  // Per key, over the cache's lifetime.
+  Count* uses;  // Per key, over the cache's lifetime.
 
   __device__ std::uint64_t touch(const CacheView& /*cache*/, const KeyUse& use) const {
     constexpr std::uint64_t kMostUses = (std::uint64_t{1} << kPriorityBits) - 1;
@@ -29,8 +31,11 @@ struct Lfu {
 };
 
 std::unique_ptr<CacheEngine> make_lfu(const CacheSetup& setup, Storage& storage) {
-  const Lfu policy = {.uses = storage.metadata<std::uint64_t>(setup.tables.total_keys)};
-  return std::make_unique<RankingEngine<Lfu>>(setup, storage, policy);
+  const Lfu policy = {.uses = storage.metadata<Count>(setup.tables.total_keys)};
+  if (setup.options.prefetch_algorithm == PrefetchAlgorithm::kSorted) {
+    return std::make_unique<RankingEngine<Lfu>>(setup, storage, policy);
+  }
+  return std::make_unique<SortFreeEngine<Lfu>>(setup, storage, policy);
 }
 
 }  // namespace embcache::detail::cuda

@@ -1,7 +1,5 @@
 #include "kernels/cuda/lookup.cuh"
 
-#include <algorithm>
-
 #include "kernels/cuda/backend.h"
 #include "kernels/cuda/launch.cuh"
 
@@ -13,7 +11,8 @@ void launch_lookup(const LookupView& view, Stream stream) {
   constexpr int kMaxGridY = 65535;
   Grid grid =
       thread_per_item(view.batch.samples << pooling_team_shift<Reader>(view.tables.max_dim));
-  grid.y = std::min(view.tables.count, kMaxGridY);
+  grid.z = ceil_div(view.tables.count, kMaxGridY);
+  grid.y = ceil_div(view.tables.count, grid.z);
   launch(pooled_lookup_kernel<Reader>, grid, stream, view);
 }
 

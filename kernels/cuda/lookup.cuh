@@ -18,16 +18,20 @@ __device__ __forceinline__ void sum_bag(const LookupView& view, const TableView&
                                         const Team& team, std::int64_t bag, int column,
                                         float (&sums)[Reader::kColumns]) {
   const float* weights = view.batch.weights;
-  std::int64_t end = view.batch.bag_start(bag + 1);
-  // Only broken offsets reach into the padding, where the slots were never written.
-  if (end > view.batch.live_count()) end = view.batch.live_count();
+  // Positions fit 32 bits, which spares registers. Only broken offsets reach into the padding,
+  // where the slots were never written.
+  const auto live = static_cast<unsigned>(view.batch.live_count());
+  auto end = static_cast<unsigned>(view.batch.bag_start(bag + 1));
+  if (end > live) end = live;
 
-  for (std::int64_t base = view.batch.bag_start(bag); base < end; base += team.size) {
+  for (auto base = static_cast<unsigned>(view.batch.bag_start(bag)); base < end;
+       base += team.size) {
     // Each lane resolves one index, in a coalesced read, and the team then shares the addresses.
-    const std::int64_t position = base + team.rank;
+    const unsigned position = base + team.rank;
     const std::byte* own = position < end ? Reader::locate(view, table, position) : nullptr;
     const float own_weight = weights != nullptr && own != nullptr ? weights[position] : 0;
-    const int count = end - base < team.size ? static_cast<int>(end - base) : team.size;
+    const int count =
+        static_cast<int>(end - base) < team.size ? static_cast<int>(end - base) : team.size;
     for (int first = 0; first < count; first += kLoadsInFlight) {
       // All the shuffles come first, or ptxas waits for a row between two loads.
       const std::byte* rows[kLoadsInFlight];
@@ -57,13 +61,17 @@ __device__ __forceinline__ void sum_bag(const LookupView& view, const TableView&
 }
 
 template <typename Reader>
-__device__ __forceinline__ void pool_bag(const LookupView& view, const TableView& table,
-                                         const Team& team, std::int64_t bag, std::byte* output) {
+__device__ __forceinline__ void pool_bag(const LookupView& view, int t, const Team& team,
+                                         int sample) {
+  const TableView table = view.tables.tables[t];
+  const std::int64_t bag = t * view.batch.samples + sample;
   for (int stripe = 0; stripe < table.dim; stripe += team.size * Reader::kColumns) {
     const int column = stripe + team.rank * Reader::kColumns;
     float sums[Reader::kColumns] = {};
     sum_bag<Reader>(view, table, team, bag, column, sums);
     const float scale = view.batch.bag_scale(bag);
+    // Read anew, so that no register holds it while the rows are in flight.
+    std::byte* output = view.output_at(view.tables.tables[t], sample);
 #pragma unroll
     for (int c = 0; c < Reader::kColumns; c += kQuadColumns) {
       if (column + c >= table.dim) continue;
@@ -74,19 +82,16 @@ __device__ __forceinline__ void pool_bag(const LookupView& view, const TableView
   }
 }
 
-// The grid's x is sized for the widest table's teams; a narrower table's spare blocks leave at
-// once.
+// A table to each y and z of the grid. Its x is sized for the widest table's teams; a narrower
+// table's spare blocks leave at once.
 template <typename Reader>
-__global__ void __launch_bounds__(kBlockThreads, kBlocksWithoutSpills)
+__global__ void __launch_bounds__(kBlockThreads, Reader::kBlocks)
     pooled_lookup_kernel(const LookupView view) {
-  for (std::int64_t t = blockIdx.y; t < view.tables.count; t += gridDim.y) {
-    const TableView table = view.tables.tables[t];
-    const int shift = pooling_team_shift<Reader>(table.dim);
-    const std::int64_t sample = thread_id() >> shift;
-    if (sample >= view.batch.samples) continue;
-    pool_bag<Reader>(view, table, Team(shift), t * view.batch.samples + sample,
-                     view.output_at(table, sample));
-  }
+  const auto t = static_cast<int>(blockIdx.z * gridDim.y + blockIdx.y);
+  if (t >= view.tables.count) return;
+  const int shift = pooling_team_shift<Reader>(view.tables.tables[t].dim);
+  const std::int64_t sample = thread_id() >> shift;
+  if (sample < view.batch.samples) pool_bag<Reader>(view, t, Team(shift), static_cast<int>(sample));
 }
 
 }  // namespace embcache::detail::cuda

@@ -1,4 +1,5 @@
 #include "kernels/cuda/backend.h"
+#include "kernels/cuda/sort_free_engine.cuh"
 #include "kernels/cuda/sorted_engine.cuh"
 
 namespace embcache::detail::cuda {
@@ -6,13 +7,14 @@ namespace embcache::detail::cuda {
 struct Lru {
   static constexpr int kPriorityBits = 0;  // The stable sort leaves a set's misses by rising key.
   static constexpr bool kReadsStamps = true;
+  static constexpr bool kCountsUses = false;
 
   __device__ std::uint64_t touch(const CacheView& /*cache*/, const KeyUse& /*use*/) const {
     return 0;
   }
 
   __device__ std::uint64_t cost(const CacheView& cache, std::int64_t slot) const {
-    return cache.stamps[slot];
+    return cache.stamp_of(slot);
   }
 
   __device__ bool admits(const CacheView& cache, std::int64_t /*key*/, std::uint64_t stamp) const {
@@ -21,7 +23,10 @@ struct Lru {
 };
 
 std::unique_ptr<CacheEngine> make_lru(const CacheSetup& setup, Storage& storage) {
-  return std::make_unique<RankingEngine<Lru>>(setup, storage, Lru());
+  if (setup.options.prefetch_algorithm == PrefetchAlgorithm::kSorted) {
+    return std::make_unique<RankingEngine<Lru>>(setup, storage, Lru());
+  }
+  return std::make_unique<SortFreeEngine<Lru>>(setup, storage, Lru());
 }
 
 }  // namespace embcache::detail::cuda

@@ -6,23 +6,20 @@
 namespace embcache::detail::cuda {
 
 // Counts the lookups that it leaves without a slot, unless the view has no tally.
-template <int kSetWays>
+template <Search kSearch>
 __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     assign_slots_kernel(CacheView cache, const BatchView batch, std::int32_t* slots) {
-  cache.ways = kSetWays;  // Known here, it spares a direct cache the 32-way search's registers.
+  cache.search = kSearch;  // Known here, it spares the other searches' registers.
   const BlockTally tally(cache.tally);
   const Request request = request_at(cache.tables, batch, thread_id());
   std::int32_t slot = cache.slot_of(request.key);
-  if (kSetWays == kWays && cache.staging.segments > 0) {
+  if (kSearch == Search::kByTags && cache.staging.segments > 0) {
     const bool is_outside = slot == kNoSlot;
     if (is_outside) slot = cache.staging.slot_in(cache.staging.segment_of(*cache.now), request.key);
     tally.count(kStagedLookups, is_outside && slot != kNoSlot);
   }
   if (request.is_live) slots[thread_id()] = slot;
-
-  const bool is_unserved = tally.is_on() && request.key != kNoKey && slot == kNoSlot;
-  tally.count(kUnserved, is_unserved);
-  tally.add_bytes(kHostBytesRead, is_unserved ? cache.tables.tables[request.table].row_bytes : 0);
+  count_unserved(cache, tally, request.key != kNoKey && slot == kNoSlot, request.table);
   tally.flush();
 }
 

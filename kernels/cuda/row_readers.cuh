@@ -1,5 +1,6 @@
 // How a lane of the pooled lookup reads its columns of a row. A Reader has:
 //   kColumns                          how many the lane takes
+//   kBlocks                           the kernel's launch bound
 //   Raw                               their bytes; all zeros widen to zeros
 //   locate(view, table, position)     a handle on an index's row; null for a pruned index
 //   load(view, table, handle, column)
@@ -21,6 +22,8 @@ struct RowsOfOneType {
 template <DType kType, Access kAccess>
 struct FloatReader : RowsOfOneType {
   static constexpr int kColumns = kChunkBytes / element_bytes(kType);
+  static constexpr int kBlocks =
+      kAccess == Access::kWhole ? kBlocksPerMultiprocessor : kBlocksWithoutSpills;
   using Raw = Chunk;
 
   static __device__ __forceinline__ Raw load(const LookupView& /*view*/, const TableView& table,
@@ -41,6 +44,7 @@ struct FloatReader : RowsOfOneType {
 template <DType kType>
 struct PackedReader : RowsOfOneType {
   static constexpr int kColumns = dim_step(kType);
+  static constexpr int kBlocks = kBlocksWithoutSpills;
   using Raw = Codes;
 
   static __device__ __forceinline__ Raw load(const LookupView& /*view*/, const TableView& /*table*/,
@@ -60,6 +64,7 @@ struct PackedReader : RowsOfOneType {
 // no row has.
 struct MixedReader {
   static constexpr int kColumns = kQuadColumns;
+  static constexpr int kBlocks = kBlocksWithoutSpills;
   struct Raw {
     Chunk chunk;
     bool is_cached;

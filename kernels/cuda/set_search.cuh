@@ -1,4 +1,4 @@
-// The warp-wide operations on 32-way sets. All 32 lanes must call them.
+// The operations on 32-way sets. All but the search by print are warp-wide.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +12,41 @@ namespace embcache::detail::cuda {
 __device__ __forceinline__ std::uint64_t tag_of(std::int64_t key) { return key + 1; }
 __device__ __forceinline__ std::int64_t key_of(std::uint64_t tag) {
   return static_cast<std::int64_t>(tag) - 1;
+}
+
+// A byte of a key's hash, kept for each way beside the tags. Zero is an empty way's.
+__device__ __forceinline__ std::uint8_t print_of(std::int64_t key) {
+  const auto byte = static_cast<std::uint8_t>(mix(key) >> 56);
+  return byte != 0 ? byte : 1;
+}
+
+// The key's slot, or kNoSlot. A set's prints are one 32-byte sector where its tags are eight, and
+// only the ways that have the key's print are looked at. A full set has a wrong one 1 time in 8.
+__device__ __forceinline__ std::int32_t find_slot_by_print(const std::uint8_t* prints,
+                                                           const std::uint64_t* tags,
+                                                           const Divisor& sets, std::int64_t key) {
+  if (key == kNoKey) return kNoSlot;
+  const std::uint32_t first_slot = set_of(key, sets) * kWays;
+  const uint4 low = __ldg(reinterpret_cast<const uint4*>(prints + first_slot));
+  const uint4 high = __ldg(reinterpret_cast<const uint4*>(prints + first_slot) + 1);
+  const unsigned words[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+  const unsigned wanted = print_of(key) * 0x01010101U;
+
+  unsigned matches = 0;  // Bit 8 * b + w is for byte b of word w.
+#pragma unroll
+  for (int w = 0; w < 8; ++w) {
+    constexpr unsigned kLowSevens = 0x7F7F7F7FU;
+    const unsigned differing = words[w] ^ wanted;
+    const unsigned tops_of_zeros =
+        ~(((differing & kLowSevens) + kLowSevens) | differing | kLowSevens);
+    matches |= tops_of_zeros >> (7 - w);
+  }
+  for (; matches != 0; matches &= matches - 1) {
+    const unsigned bit = __ffs(static_cast<int>(matches)) - 1;
+    const std::uint32_t slot = first_slot + bit % 8 * 4 + bit / 8;
+    if (__ldg(tags + slot) == tag_of(key)) return static_cast<std::int32_t>(slot);
+  }
+  return kNoSlot;
 }
 
 // The slot of each lane's key, or kNoSlot. A set's tags are 256 bytes, so half a warp reads one

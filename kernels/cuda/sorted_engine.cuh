@@ -13,7 +13,7 @@ template <typename Policy>
 class SortedEngine : public Engine {
  public:
   SortedEngine(const CacheSetup& setup, Storage& storage, const Policy& policy)
-      : Engine(setup, storage, Policy::kReadsStamps), policy_(policy) {
+      : Engine(setup, storage, {.has_stamps = Policy::kReadsStamps}), policy_(policy) {
     const std::int64_t capacity = setup.options.max_indices;
     const auto make_pairs = [&] {
       return Pairs{storage.scratch<std::uint64_t>(capacity),
@@ -70,7 +70,7 @@ class RankingEngine final : public SortedEngine<Policy> {
   using SortedEngine<Policy>::SortedEngine;
 
  private:
-  void update_tags(const BatchView& batch, Stream stream) override {
+  void update_tags(const BatchView& batch, std::int32_t* /*slots*/, Stream stream) override {
     this->sort_misses(batch, stream);
     launch(fill_sets_kernel<Policy>, this->warp_per_miss(batch.indices.size), stream, this->cache(),
            this->work(), this->policy(), batch.indices.size);

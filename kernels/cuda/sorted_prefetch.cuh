@@ -1,16 +1,14 @@
-// The plain prefetch of a 32-way cache, and the baseline that a faster one is measured against:
+// The plain prefetch of a 32-way cache, and the baseline that the sort-free one is held to:
 // dedupe the keys, find them, sort the misses by set, and fill each set with one warp.
 //
 // A Policy is a by-value view with:
 //   kPriorityBits                    how many bits `touch` returns
 //   kReadsStamps
 //   touch(cache, use)                once per distinct key; a miss with a lower result goes first
-// and, for fill_sets_kernel:
-//   cost(cache, slot)                the cheapest way is the first victim
-//   admits(cache, key, victim_cost)  false for one pair must mean false for all later ones
+// and, for fill_sets_kernel, what fill_set.cuh asks for.
 #pragma once
 
-#include "kernels/cuda/cache_steps.cuh"
+#include "kernels/cuda/fill_set.cuh"
 #include "kernels/cuda/primitives.h"
 
 namespace embcache::detail::cuda {
@@ -63,6 +61,7 @@ __device__ __forceinline__ void for_each_missed_set(const SortedView& work, std:
 static __global__ void __launch_bounds__(kBlockThreads)
     map_keys_kernel(const CacheView cache, const BatchView batch, const SortedView work) {
   const BlockTally tally(cache.tally);
+  const TableTally table_tally(cache.tally);
   const std::int64_t position = thread_id();
   const Request request = request_at(cache.tables, batch, position);
   begin_batch(cache, tally, request);
@@ -72,6 +71,8 @@ static __global__ void __launch_bounds__(kBlockThreads)
     work.unsorted.keys[position] = request.key != kNoKey ? request.key : mark;
     work.unsorted.values[position] = static_cast<std::int32_t>(position);
   }
+  table_tally.add(request.table, request.key != kNoKey ? 1 : 0, 0);
+  table_tally.flush();
   tally.flush();
 }
 
@@ -81,6 +82,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     find_keys_kernel(const CacheView cache, const SortedView work, const Policy policy,
                      const std::int64_t capacity) {
   const BlockTally tally(cache.tally);
+  const TableTally table_tally(cache.tally);
   const std::int64_t i = thread_id();
   const std::uint64_t entry =
       i < *work.distinct_count ? work.distinct.keys[i] : padding_mark(cache.tables);
@@ -102,8 +104,9 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
   tally.count(kBatchesWithKeyless, entry == keyless_mark(cache.tables));
   tally.count(kUniqueHits, slot != kNoSlot);
   tally.count(kUniqueMisses, is_miss);
-  tally.add_to_entry(misses_entry(is_miss ? cache.tables.table_of(key) : 0),
-                     is_miss ? work.distinct.values[i] : 0);
+  table_tally.add(is_miss ? cache.tables.table_of(key) : 0, 0,
+                  is_miss ? work.distinct.values[i] : 0);
+  table_tally.flush();
   tally.flush();
 }
 
@@ -118,18 +121,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     const bool has_key = own < capacity && set_at<Policy>(work, own) == set;
     const std::int64_t key =
         has_key ? static_cast<std::int64_t>(work.distinct.keys[work.sorted.values[own]]) : kNoKey;
-    Victim victim = rank_victims(policy.cost(cache, set * kWays + lane_id()));
-    bool inserts = has_key && policy.admits(cache, key, victim.cost);
-    if (cache.pipeline_depth > 0) {
-      const unsigned unlocked = __ballot_sync(kAllLanes, !cache.locks(set * kWays + victim.way));
-      victim = close_up(victim, unlocked);
-      const bool is_blocked =
-          inserts && (lane_id() >= __popc(unlocked) || !policy.admits(cache, key, victim.cost));
-      tally.count(kBlocked, is_blocked);
-      inserts = inserts && !is_blocked;
-    }
-    __syncwarp();  // Lanes go on to write the ways that other lanes have just read.
-    insert(cache, tally, inserts, key, set * kWays + victim.way);
+    fill_set(cache, policy, tally, set, policy.cost(cache, set * kWays + lane_id()), key);
   });
   tally.flush();
 }

@@ -14,16 +14,25 @@ inline constexpr unsigned kAllLanes = 0xFFFFFFFFU;
 // that were meant to overlap.
 inline constexpr int kBlocksPerMultiprocessor = 8;
 
+// One that allows 40, for a kernel whose threads each wait on a chain of single loads.
+inline constexpr int kBlocksOfLightThreads = 12;
+
 // How many independent loads a thread issues before it uses the first.
 inline constexpr int kLoadsInFlight = 4;
 
 __device__ __forceinline__ int lane_id() { return static_cast<int>(threadIdx.x % kWarpThreads); }
 
+// Whether this is the lowest of `lanes`.
+__device__ __forceinline__ bool is_first_of(unsigned lanes) {
+  return lane_id() == __ffs(static_cast<int>(lanes)) - 1;
+}
+
 // Warp-wide. Each lane with `takes` gets a place of its own at the end of a list of `*length`.
 __device__ __forceinline__ unsigned take_place(unsigned* length, bool takes) {
   const unsigned takers = __ballot_sync(kAllLanes, takes);
+  if (takers == 0) return 0;
   unsigned first = 0;
-  if (lane_id() == 0 && takers != 0) first = atomicAdd(length, __popc(takers));
+  if (lane_id() == 0) first = atomicAdd(length, __popc(takers));
   return __shfl_sync(kAllLanes, first, 0) + __popc(takers & ((1U << lane_id()) - 1));
 }
 

@@ -86,7 +86,25 @@ TEST_P(Benches, EachConfigurationGetsATraceOfItsMeasuredBatchesAlone) {
               (std::map<std::string, int>{{"lookup", 3}, {"prefetch", 3}}));
     EXPECT_EQ(count_events(trace, "user_annotation").size(), 3);
     expect_kernel_runs(trace, "pooled_lookup_kernel", 3);
-    expect_kernel_runs(trace, "assign_slots_kernel", 3);
+    expect_kernel_runs(trace, "copy_rows_kernel", 3);
+    expect_kernel_runs(
+        trace,
+        result["config"]["policy"] == "lru" ? "resolve_slots_kernel" : "direct_insert_kernel", 3);
+  }
+}
+
+TEST_P(Benches, ThePrefetchAlgorithmIsSweptWhereThereAreTwo) {
+  const std::string flags =
+      " --num-tables 2 --batch-size 4 --num-embeddings 500 --repetitions 1 --warmup-batches 1 "
+      "--iters 2 --policy direct,lru --prefetch-algorithm sort_free,sorted";
+  for (const char* command : {"bench cache --baseline none", "bench stages --stage fill"}) {
+    const Json results = run(command + flags);
+    ASSERT_EQ(results.size(), 3);
+    EXPECT_FALSE(results[0]["config"].contains("prefetch_algorithm"));
+    EXPECT_EQ(results[1]["config"]["prefetch_algorithm"], "sort_free");
+    EXPECT_TRUE(results[2]["name"].get<std::string>().ends_with("/prefetch_algorithm:sorted"));
+    EXPECT_EQ(results[1]["traffic"], results[2]["traffic"]);
+    EXPECT_EQ(results[1]["memory"] != results[2]["memory"], device().backend == Backend::kCuda);
   }
 }
 

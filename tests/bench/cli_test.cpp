@@ -195,6 +195,7 @@ TEST(Cli, BadUsageExitsWith2AndTheCauseBeforeAnyWork) {
       {"bench cache --trace-batches 5:2", "--trace-batches: '5:2'"},
       {"bench cache --trace-batches 100", "is 99"},
       {"bench cache --trace-url {nmae}.json" + file, "--trace-url"},
+      {"bench cache --policy direct --prefetch-algorithm sorted" + file, "is for lru and lfu"},
       {"bench cache --trace-url " + (scratch / "one.json") + file, "put {name}"},
       {"bench sparse_ops --num-rows 8 --num-unique-indices 9", "--num-unique-indices 9"},
       {"bench sparse_ops --input-precision int8", "fp32, fp16, bf16"},

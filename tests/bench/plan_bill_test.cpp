@@ -17,7 +17,9 @@ TEST_P(PlanBill, EqualsTheAllocation) {
                       {.tables = {{5000, 13}, {70, 200, Placement::kDevice, false}, {3000, 30}}});
   for (const int indices : {100, 20'000}) {
     for (CacheOptions options : every_policy(tables.options(), {.max_indices = indices}, 960)) {
-      for (const int depth : {0, 2}) {
+      for (const int depth : {0, 1, 2}) {
+        options.prefetch_algorithm =
+            depth == 1 ? PrefetchAlgorithm::kSorted : PrefetchAlgorithm::kSortFree;
         options.pipeline_depth = depth;
         options.dtype = depth > 0 ? DType::kFp16 : DType::kFp32;
         const CacheMemory real = Cache(tables, options).memory();

@@ -53,8 +53,8 @@ TEST_P(Traces, CounterTracksAddUpToTheResultAndChosenBatchesAreAPartOfThem) {
   EXPECT_THAT(count_events(part, "user_annotation"),
               ElementsAre(Pair("batch 2", 1), Pair("batch 3", 1)));
   EXPECT_THAT(series(part, "misses", "lookups"), ElementsAre(misses[2], misses[3]));
-  // A step is 8 of our kernels. The executor has no CUPTI, so its traces must own up to them all.
-  EXPECT_EQ(part["embcache_missing_kernels"], GetParam().name == "executor" ? 2 * 8 : 0);
+  // A step is 7 of our kernels. The executor has no CUPTI, so its traces must own up to them all.
+  EXPECT_EQ(part["embcache_missing_kernels"], GetParam().name == "executor" ? 2 * 7 : 0);
 }
 
 TEST_P(Traces, AreSummarisedUnderTheirPaths) {

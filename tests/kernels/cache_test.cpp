@@ -21,8 +21,12 @@ TEST_P(CacheTest, AnyStreamOfBatchesMatchesTheModel) {
       tables.tables.push_back({pick(0, 7) == 0 ? 0 : pick(1, 400), pick(1, 20) * width_step,
                                placement, t == 1 || pick(0, 5) > 0});
     }
-    const CacheOptions options = {
-        .policy = kPolicies.at(pick(0, 4)), .sets = pick(1, 5), .counting = pick(0, 7) > 0};
+    const CacheOptions options = {.policy = kPolicies.at(pick(0, 4)),
+                                  .sets = pick(1, 5),
+                                  .counting = pick(0, 7) > 0,
+                                  .prefetch_algorithm = pick(0, 2) > 0
+                                                            ? PrefetchAlgorithm::kSortFree
+                                                            : PrefetchAlgorithm::kSorted};
     CacheRig rig(device(), tables, options);
     std::mt19937_64 random = pick_random();
     for (int batch = pick(1, 8); batch > 0; --batch) {
@@ -37,12 +41,17 @@ TEST_P(CacheTest, AnyStreamOfBatchesMatchesTheModel) {
 // Large enough for the CPU's workers to share a batch, and for a GPU's sort to take several tiles.
 TEST_P(CacheTest, LargeBatchesMatchTheModel) {
   for (const Policy policy : kPolicies) {
-    CacheRig rig(device(), {.tables = {{20000, 4}, {50, 38}, {9000, 8}}},
-                 {.policy = policy, .sets = 3000 / ways_of(policy), .max_indices = 20000});
-    std::mt19937_64 random(2);
-    for (int batch = 0; batch < 4; ++batch) {
-      rig.expect_batch_matches_model(
-          random_bags(rig.specs(), {.samples = 200, .max_bag = 30, .skew = 3}, random));
+    for (const PrefetchAlgorithm algorithm : algorithms_of(device(), policy)) {
+      CacheRig rig(device(), {.tables = {{20000, 4}, {50, 38}, {9000, 8}}},
+                   {.policy = policy,
+                    .sets = 3000 / ways_of(policy),
+                    .max_indices = 20000,
+                    .prefetch_algorithm = algorithm});
+      std::mt19937_64 random(2);
+      for (int batch = 0; batch < 4; ++batch) {
+        rig.expect_batch_matches_model(
+            random_bags(rig.specs(), {.samples = 200, .max_bag = 30, .skew = 3}, random));
+      }
     }
   }
 }
@@ -52,14 +61,16 @@ TEST_P(CacheTest, KeysThatDifferOnlyAbove32BitsAreDifferentRows) {
   for (const Policy policy : kPolicies) {
     // A GPU keeps a count for every row, and there are too many.
     if (policy == Policy::kLfu && device().backend == Backend::kCuda) continue;
-    CacheRig rig(device(), {.tables = {{k2To32, 1}, {1000 * k2To32, 1}}, .has_weights = false},
-                 {.policy = policy, .max_distinct_rows = 200});
-    rig.expect_batch_matches_model({{{5, k2To32 - 1}}, {{}}});
-    rig.expect_batch_matches_model({{{}}, {{5, k2To32 + 5, 999 * k2To32 + 5}}});
-    EXPECT_EQ(rig.cache.counters().traffic.hits, 0);
-    std::mt19937_64 random(3);
-    const Bags bags = random_bags(rig.specs(), {.samples = 4, .max_bag = 20}, random);
-    for (int pass = 0; pass < 2; ++pass) rig.expect_batch_matches_model(bags);
+    for (const PrefetchAlgorithm algorithm : algorithms_of(device(), policy)) {
+      CacheRig rig(device(), {.tables = {{k2To32, 1}, {1000 * k2To32, 1}}, .has_weights = false},
+                   {.policy = policy, .max_distinct_rows = 200, .prefetch_algorithm = algorithm});
+      rig.expect_batch_matches_model({{{5, k2To32 - 1}}, {{}}});
+      rig.expect_batch_matches_model({{{}}, {{5, k2To32 + 5, 999 * k2To32 + 5}}});
+      EXPECT_EQ(rig.cache.counters().traffic.hits, 0);
+      std::mt19937_64 random(3);
+      const Bags bags = random_bags(rig.specs(), {.samples = 4, .max_bag = 20}, random);
+      for (int pass = 0; pass < 2; ++pass) rig.expect_batch_matches_model(bags);
+    }
   }
 }
 

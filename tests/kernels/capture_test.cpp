@@ -31,10 +31,12 @@ class Capture : public OnTarget {
     synchronize(device(), stream_);
   }
 
-  void expect_replays_match_model(Policy policy) {
+  void expect_replays_match_model(Policy policy,
+                                  PrefetchAlgorithm algorithm = PrefetchAlgorithm::kSortFree) {
     constexpr int kSamples = 4;
     constexpr std::size_t kCapacity = 400;
-    CacheRig rig(device(), {.tables = {{200, 8}, {300, 5}}}, {.policy = policy, .sets = 2});
+    CacheRig rig(device(), {.tables = {{200, 8}, {300, 5}}},
+                 {.policy = policy, .sets = 2, .prefetch_algorithm = algorithm});
     const DeviceArray<std::int64_t> indices(device(), std::vector<std::int64_t>(kCapacity));
     const DeviceArray<std::int64_t> offsets(device(), std::vector<std::int64_t>(2 * kSamples + 1));
     const DeviceArray<std::int32_t> slots(device(), std::vector<std::int32_t>(kCapacity));
@@ -74,6 +76,9 @@ INSTANTIATE_TEST_SUITE_P(, Capture, ::testing::Values(targets().back()),
 TEST_P(Capture, DirectReplaysBatchesOfAnySize) { expect_replays_match_model(Policy::kDirect); }
 TEST_P(Capture, LruReplaysBatchesOfAnySize) { expect_replays_match_model(Policy::kLru); }
 TEST_P(Capture, LfuReplaysBatchesOfAnySize) { expect_replays_match_model(Policy::kLfu); }
+TEST_P(Capture, TheSortedPrefetchReplaysBatchesOfAnySize) {
+  expect_replays_match_model(Policy::kLru, PrefetchAlgorithm::kSorted);
+}
 TEST_P(Capture, AdaptiveReplaysBatchesOfAnySize) { expect_replays_match_model(Policy::kAdaptive); }
 TEST_P(Capture, LookaheadReplaysBatchesOfAnySize) {
   expect_replays_match_model(Policy::kLookahead);

@@ -41,9 +41,12 @@ class FbgemmCases : public OnTarget {
     const std::vector<Bags> batches = read_batches(file);
     ASSERT_FALSE(batches.empty()) << "cannot read " << file << " in " << data_dir();
     for (const Case& one : cases) {
-      CacheRig rig(device(), {.tables = tables}, {.policy = one.policy, .sets = one.sets});
-      for (const Bags& bags : batches) rig.expect_batch_matches_model(bags);
-      EXPECT_EQ(rig.cache.counters().uvm_cache_stats, one.expected);
+      for (const PrefetchAlgorithm algorithm : algorithms_of(device(), one.policy)) {
+        CacheRig rig(device(), {.tables = tables},
+                     {.policy = one.policy, .sets = one.sets, .prefetch_algorithm = algorithm});
+        for (const Bags& bags : batches) rig.expect_batch_matches_model(bags);
+        EXPECT_EQ(rig.cache.counters().uvm_cache_stats, one.expected);
+      }
     }
   }
 };

@@ -27,8 +27,12 @@ class Pipeline : public OnTarget {
     if (trains) scenario.optimizer.emplace();
     std::mt19937_64 random(1);
     for (const Bags& bags : batches) scenario.add_step(bags, random);
-    Outcome outcome = expect_matches_model(device(), scenario);
-    expect_same_values(outcome, run_in_model(scenario.uncached()));
+    Outcome outcome;
+    for (const PrefetchAlgorithm algorithm : algorithms_of(device(), policy)) {
+      scenario.cache->prefetch_algorithm = algorithm;
+      outcome = expect_matches_model(device(), scenario);
+      expect_same_values(outcome, run_in_model(scenario.uncached()));
+    }
     return outcome;
   }
 };

@@ -31,7 +31,9 @@ TEST_P(Training, AnyRunMatchesTheModelAndAnUncachedSerialOne) {
             CacheOptions{.policy = kPolicies.at(pick(0, 4)),
                          .sets = pick(1, 3),
                          .write_back = is_stochastic ? WriteBack::kStochastic : WriteBack::kNearest,
-                         .pipeline_depth = pick(0, 3)},
+                         .pipeline_depth = pick(0, 3),
+                         .prefetch_algorithm = pick(0, 2) > 0 ? PrefetchAlgorithm::kSortFree
+                                                              : PrefetchAlgorithm::kSorted},
         .optimizer = OptimizerOptions{.rule = pick(0, 1) == 0 ? UpdateRule::kSgd
                                                               : UpdateRule::kRowwiseAdagrad,
                                       .stochastic_rounding = is_stochastic,

@@ -1,10 +1,17 @@
-add_library(simt_scheduler OBJECT executor.cpp)
-target_include_directories(simt_scheduler PRIVATE include)
+add_library(simt_scheduler OBJECT executor.cpp traffic.cpp)
+target_include_directories(simt_scheduler PRIVATE include ../../kernels/include)
 target_link_libraries(simt_scheduler PUBLIC Boost::context)
 target_compile_options(simt_scheduler PRIVATE -fno-sanitize=all -O2)
 
 # The library, with the host in the place of a GPU. The .cu files are the ones that nvcc compiles.
 set_source_files_properties(${EMBCACHE_CUDA_SOURCES} PROPERTIES LANGUAGE CXX)
+if(NOT EMBCACHE_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # A call before each load and store, which traffic.cpp answers.
+  set(hooks -fsanitize=kernel-address -fno-sanitize-address-use-after-scope --param=asan-stack=0
+      --param=asan-globals=0 --param=asan-instrumentation-with-call-threshold=0 -O1)
+  set_source_files_properties(${EMBCACHE_CUDA_SOURCES} PROPERTIES COMPILE_OPTIONS "${hooks}")
+  set_source_files_properties(traffic.cpp PROPERTIES COMPILE_DEFINITIONS EMBCACHE_SIMT_HOOKS)
+endif()
 add_library(embcache_simt STATIC
   ${EMBCACHE_CUDA_SOURCES}
   device.cpp
@@ -19,7 +26,8 @@ add_library(simt_targets OBJECT targets.cpp)
 target_link_libraries(simt_targets PUBLIC test_main)
 
 embcache_test(simt_kernel_tests
-  SOURCES executor_test.cpp launch_test.cpp runtime_test.cpp ../kernels/capture_test.cpp
+  SOURCES executor_test.cpp launch_test.cpp runtime_test.cpp traffic_test.cpp
+          ../kernels/capture_test.cpp
   LIBRARIES kernel_suite simt_targets embcache_simt)
 
 embcache_test(simt_bench_tests

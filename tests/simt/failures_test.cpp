@@ -38,9 +38,9 @@ TEST_F(Failures, TheOtherConfigurationsAreKept) {
   EXPECT_THAT(command.log, HasSubstr("cache_sets:7 failed"));
 }
 
-// A batch is five launches: bid, insert, copy, assign and look up.
+// A batch is four launches: bid, insert, copy and look up.
 TEST_F(Failures, RowsThatNeverReachTheCacheFailTheCheck) {
-  drop_launch(8);
+  drop_launch(7);
   const Command command(kCache);
   EXPECT_EQ(command.status, 1);
   const Json results = command.results();
@@ -51,17 +51,17 @@ TEST_F(Failures, RowsThatNeverReachTheCacheFailTheCheck) {
 }
 
 TEST_F(Failures, APassThatCountsDifferentlyFailsTheCheck) {
-  drop_launch(3 * 5 + 1);
+  drop_launch(3 * 4 + 1);
   const Json result = Command(kCache).results()[0];
   EXPECT_EQ(result["verified"], false);
   EXPECT_THAT(result["error"], HasSubstr("counters changed"));
 }
 
-// A step of training is eight launches and a sort. No later output shows
+// A step of training is seven launches and a sort. No later output shows
 // that the last update or the flush is missing.
 TEST_F(Failures, ALostUpdateOrFlushFailsTheCheck) {
   for (const char* precision : {"fp32", "fp16"}) {
-    for (const int launch : {3 * 8, 3 * 8 + 1}) {
+    for (const int launch : {3 * 7, 3 * 7 + 1}) {
       drop_launch(launch);
       const Command command(kCache + "--baseline none --optimizer sgd --cache-precision",
                             {precision});
@@ -71,7 +71,7 @@ TEST_F(Failures, ALostUpdateOrFlushFailsTheCheck) {
 }
 
 TEST_F(Failures, ANarrowerCachesToleranceDoesNotHideAMissingRow) {
-  drop_launch(8);
+  drop_launch(7);
   const Command command(kCache + "--baseline none --cache-precision bf16");
   EXPECT_THAT(command.results()[0]["error"], HasSubstr("wrong output in batch 1"));
 }

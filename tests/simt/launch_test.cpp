@@ -4,8 +4,10 @@
 #include <embcache/side_stream.h>
 #include <gtest/gtest.h>
 
+#include "kernels/cuda/cache_view.cuh"
 #include "tests/simt/executor.h"
 #include "tests/simt/runtime.h"
+#include "tests/simt/sanitizer_hooks.h"
 #include "tests/support/cache_rig.h"
 
 namespace embcache::testing {
@@ -19,22 +21,28 @@ std::int64_t launches_of(const Work& work) {
   EXPECT_EQ(after.allocations, before.allocations);
   EXPECT_EQ(after.waits, before.waits);
   EXPECT_EQ(after.copies, before.copies);
+  EXPECT_EQ(after.memsets, before.memsets);
   synchronize(kExecutor);
   return after.launches - before.launches;
 }
 
 TEST(Launches, ABatchNeverAllocatesWaitsOrCopies) {
   for (const Policy policy : kPolicies) {
-    const Tables tables(kExecutor, {.tables = {{100, 8}}});
-    Cache cache(tables, {.policy = policy, .sets = 2, .max_indices = 3});
-    const DeviceBatch batch(kExecutor, {{{1, 2, 3}}});
-    const DeviceArray<std::int32_t> slots(kExecutor, {0, 0, 0});
-    const DeviceArray<float> output(kExecutor, std::vector<float>(8));
-    EXPECT_EQ(launches_of([&] { cache.announce(batch.view()); }),
-              policy == Policy::kLookahead ? 2 : 0);
-    EXPECT_EQ(launches_of([&] { cache.prefetch(batch.view(), slots.span()); }),
-              (policy == Policy::kDirect ? 4 : 8) + (stages_rows(policy) ? 4 : 0));
-    EXPECT_EQ(launches_of([&] { cache.lookup(batch.view(), slots.span(), output.span()); }), 1);
+    for (const PrefetchAlgorithm algorithm : algorithms_of(kExecutor, policy)) {
+      const Tables tables(kExecutor, {.tables = {{100, 8}}});
+      Cache cache(tables,
+                  {.policy = policy, .sets = 2, .max_indices = 3, .prefetch_algorithm = algorithm});
+      int launches = algorithm == PrefetchAlgorithm::kSorted ? 8 : 4;
+      if (policy == Policy::kDirect) launches = 3;
+      if (stages_rows(policy)) launches = 12;
+      const DeviceBatch batch(kExecutor, {{{1, 2, 3}}});
+      const DeviceArray<std::int32_t> slots(kExecutor, {0, 0, 0});
+      const DeviceArray<float> output(kExecutor, std::vector<float>(8));
+      EXPECT_EQ(launches_of([&] { cache.announce(batch.view()); }),
+                policy == Policy::kLookahead ? 2 : 0);
+      EXPECT_EQ(launches_of([&] { cache.prefetch(batch.view(), slots.span()); }), launches);
+      EXPECT_EQ(launches_of([&] { cache.lookup(batch.view(), slots.span(), output.span()); }), 1);
+    }
   }
 }
 
@@ -61,7 +69,7 @@ TEST(Launches, NorDoesAPipelinedTrainingStepWhichUsesTwoStreams) {
               cache.lookup(batch.view(), slots.span(), output.span(), stream);
             });
       }),
-      9);
+      5);
   EXPECT_EQ(simt::activity().launch_streams.size(), 2);
   EXPECT_EQ(launches_of([&] { optimizer.backward(cache, batch.view(), output.span()); }), 4);
   EXPECT_EQ(launches_of([&] { cache.refresh_slots(batch.view(), slots.span()); }), 1);
@@ -86,6 +94,16 @@ TEST(Launches, SelectDoesNotLaunchMoreForMoreGroups) {
   }
 }
 
+TEST(Launches, ALookupTakesMoreTablesThanAGridHasRows) {
+  if (simt::has_asan() || simt::has_tsan()) GTEST_SKIP() << "too many threads for a sanitizer";
+  constexpr int kTables = 65537;
+  const Tables tables(kExecutor, {.tables = std::vector<TableSpec>(kTables, {0, 1})});
+  const DeviceBatch batch(kExecutor, Bags(kTables, {{}}));
+  const DeviceArray<float> output(kExecutor, std::vector<float>(kTables, 1));
+  tables.lookup(batch.view(), output.span());
+  EXPECT_EQ(output.read(), std::vector<float>(kTables, 0));
+}
+
 TEST(DeviceMemory, TheBillIsWhatIsAllocatedAndOnlyLfuPaysPerRow) {
   for (const Policy policy : kPolicies) {
     const auto allocated_for = [&](std::int64_t rows) {
@@ -101,13 +119,24 @@ TEST(DeviceMemory, TheBillIsWhatIsAllocatedAndOnlyLfuPaysPerRow) {
   }
 }
 
+TEST(Stamps, KeepTheirAgeWhereTheLowHalfWraps) {
+  constexpr std::uint64_t kWrap = std::uint64_t{1} << 32;
+  for (const std::uint64_t stamp : {std::uint64_t{9}, kWrap - 1, kWrap, kWrap + 2}) {
+    EXPECT_EQ(detail::cuda::widen_stamp(static_cast<detail::cuda::Stamp>(stamp), kWrap + 2), stamp);
+  }
+}
+
 TEST(Schedules, NoOrderOfThreadsChangesTheOutcome) {
   for (const Policy policy : kPolicies) {
+    const std::vector<PrefetchAlgorithm> algorithms = algorithms_of(kExecutor, policy);
     for (int seed = 0; seed < 25; ++seed) {
       SCOPED_TRACE(seed);
       simt::seed_schedule(seed);
       std::mt19937_64 random(7);
-      CacheRig rig(kExecutor, {.tables = {{150, 4}, {90, 12}}}, {.policy = policy, .sets = 2});
+      CacheRig rig(kExecutor, {.tables = {{150, 4}, {90, 12}}},
+                   {.policy = policy,
+                    .sets = 2,
+                    .prefetch_algorithm = algorithms[seed % 3 % algorithms.size()]});
       for (int batch = 0; batch < 3; ++batch) {
         rig.expect_batch_matches_model(
             random_bags(rig.specs(), {.samples = 20, .max_bag = 12}, random));

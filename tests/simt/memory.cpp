@@ -113,6 +113,12 @@ void set_allocation_fault(std::function<bool(std::size_t)> should_fail) {
   allocation_fault = std::move(should_fail);
 }
 
+Residence residence_of(const void* address) {
+  const Allocation* allocation = allocation_at(address);
+  if (allocation == nullptr) return Residence::kNeither;
+  return allocation->kind == MemoryKind::kDevice ? Residence::kDevice : Residence::kHost;
+}
+
 void refuse_host_pointers(const void* argument, std::size_t bytes) {
   for (std::size_t at = 0; at + sizeof(char*) <= bytes; at += sizeof(char*)) {
     char* word = nullptr;
@@ -174,6 +180,7 @@ cudaError_t cudaMemcpyAsync(void* destination, const void* source, std::size_t b
 }
 
 cudaError_t cudaMemsetAsync(void* destination, int value, std::size_t bytes, cudaStream_t stream) {
+  ++simt::activity().memsets;
   const simt::Allocation* to = simt::allocation_at(destination);
   if (to == nullptr || simt::overruns(to, destination, bytes)) {
     return simt::fail(cudaErrorInvalidValue);

@@ -16,6 +16,7 @@ void enqueue(std::span<std::byte> scratch, std::size_t needed, Stream stream,
   ++simt::activity().launches;
   check(scratch.size() >= needed ? cudaSuccess : cudaErrorInvalidValue, "CUB");
   check(cudaMemsetAsync(scratch.data(), 0x5A, needed, stream), "CUB");
+  --simt::activity().memsets;  // The stand-in's own.
   check(simt::enqueue(stream, std::move(work)), "CUB");
 }
 

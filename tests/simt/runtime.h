@@ -26,6 +26,7 @@ struct Activity {
   std::int64_t allocations = 0;
   std::int64_t waits = 0;
   std::int64_t copies = 0;
+  std::int64_t memsets = 0;
   std::int64_t captures = 0;
   std::int64_t graph_launches = 0;
   std::int64_t host_functions = 0;
@@ -45,6 +46,10 @@ cudaError_t launch(dim3 grid, dim3 block, cudaStream_t stream, std::function<voi
 
 // Queues work that may touch device memory.
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work);
+
+// Whether an address is in an allocation, and on which side of the link.
+enum class Residence { kNeither, kDevice, kHost };
+Residence residence_of(const void* address);
 
 // Faults if a word of a kernel argument points into the host's stack or heap.
 void refuse_host_pointers(const void* argument, std::size_t bytes);

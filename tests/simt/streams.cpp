@@ -9,6 +9,7 @@
 
 #include "tests/simt/executor.h"
 #include "tests/simt/runtime.h"
+#include "tests/simt/traffic.h"
 
 namespace {
 
@@ -117,7 +118,11 @@ cudaError_t simt::launch(dim3 grid, dim3 block, cudaStream_t stream,
   ++activity().launches;
   activity().launch_streams.insert(stream);
   if (launch_fault && launch_fault()) return cudaSuccess;
-  return enqueue(stream, [=, body = std::move(thread_body)] { run_grid(grid, block, body); });
+  return enqueue(stream, [=, body = std::move(thread_body)] {
+    begin_traffic(grid);
+    run_grid(grid, block, body);
+    end_traffic();
+  });
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
@@ -190,7 +195,8 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   }
   *event = {std::make_shared<Mark::element_type>()};
   const auto given = event_clock ? std::optional(Clock::time_point(event_clock())) : std::nullopt;
-  return simt::enqueue(stream, [given, mark = event->mark] { *mark = given.value_or(Clock::now()); });
+  return simt::enqueue(stream,
+                       [given, mark = event->mark] { *mark = given.value_or(Clock::now()); });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {

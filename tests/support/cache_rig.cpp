@@ -42,6 +42,13 @@ CacheOptions with_room(CacheOptions options) {
 
 }  // namespace
 
+std::vector<PrefetchAlgorithm> algorithms_of(const Device& device, Policy policy) {
+  if (device.backend == Backend::kCuda && (policy == Policy::kLru || policy == Policy::kLfu)) {
+    return {PrefetchAlgorithm::kSortFree, PrefetchAlgorithm::kSorted};
+  }
+  return {PrefetchAlgorithm::kSortFree};
+}
+
 Bags random_bags(const std::vector<TableSpec>& tables, const BagOptions& options,
                  std::mt19937_64& random) {
   std::uniform_real_distribution<double> unit;

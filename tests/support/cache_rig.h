@@ -25,6 +25,9 @@ inline constexpr std::array kStagingPolicies = {Policy::kAdaptive, Policy::kLook
 inline constexpr std::array kPolicies = {Policy::kDirect, Policy::kLru, Policy::kLfu,
                                          Policy::kAdaptive, Policy::kLookahead};
 
+// Those that make a difference there, the default first.
+std::vector<PrefetchAlgorithm> algorithms_of(const Device& device, Policy policy);
+
 struct BagOptions {
   int samples = 1;
   int max_bag = 1;

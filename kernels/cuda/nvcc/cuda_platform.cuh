@@ -22,9 +22,15 @@ __device__ __forceinline__ T* in_global_memory(T* pointer) {
   return pointer;
 }
 
-// For a word that other threads of the same launch write.
-__device__ __forceinline__ unsigned load_relaxed(const unsigned* word) {
-  return *static_cast<const volatile unsigned*>(word);
+// For a word that other threads of the same launch write. Neither orders any other access.
+template <typename T>
+__device__ __forceinline__ T load_relaxed(const T* word) {
+  return *static_cast<const volatile T*>(word);
+}
+
+template <typename T>
+__device__ __forceinline__ void store_relaxed(T* word, T value) {
+  *static_cast<volatile T*>(word) = value;
 }
 
 template <typename... Parameters>

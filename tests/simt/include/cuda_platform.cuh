@@ -13,6 +13,7 @@
 #include "kernels/float16.h"
 #include "tests/simt/executor.h"
 #include "tests/simt/runtime.h"
+#include "tests/simt/traffic.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names.
 #define __global__
@@ -47,6 +48,7 @@ inline __nv_bfloat16 __float2bfloat16_rn(float value) {
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline float __fmaf_rn(float x, float y, float z) { return std::fma(x, y, z); }
+inline float __fdividef(float x, float y) { return x / y; }
 inline int __popc(unsigned bits) { return std::popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 
@@ -82,25 +84,39 @@ unsigned __match_any_sync(unsigned mask, T value) {
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
-// Relaxed, as CUDA's are. Each lets other threads in first, to vary who wins.
+namespace simt {
+// Lets other threads in first, to vary who wins.
+inline void begin_atomic(const void* word) {
+  yield();
+  note_atomic(word);
+}
+}  // namespace simt
+
+// Relaxed, as CUDA's are.
 template <typename T>
 T atomicAdd(T* address, std::type_identity_t<T> value) {
-  simt::yield();
+  simt::begin_atomic(address);
   return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
 }
 template <typename T>
 T atomicOr(T* address, std::type_identity_t<T> value) {
-  simt::yield();
+  simt::begin_atomic(address);
   return __atomic_fetch_or(address, value, __ATOMIC_RELAXED);
 }
 template <typename T>
 T atomicExch(T* address, std::type_identity_t<T> value) {
-  simt::yield();
+  simt::begin_atomic(address);
   return __atomic_exchange_n(address, value, __ATOMIC_RELAXED);
 }
 template <typename T>
+T atomicCAS(T* address, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
+  simt::begin_atomic(address);
+  __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return expected;
+}
+template <typename T>
 T atomicMax(T* address, std::type_identity_t<T> value) {
-  simt::yield();
+  simt::begin_atomic(address);
   const T old = __atomic_load_n(address, __ATOMIC_RELAXED);
   __atomic_store_n(address, old < value ? value : old, __ATOMIC_RELAXED);
   return old;
@@ -119,9 +135,16 @@ T* in_global_memory(T* pointer) {
   return pointer;
 }
 
-inline unsigned load_relaxed(const unsigned* word) {
+template <typename T>
+T load_relaxed(const T* word) {
   simt::yield();
   return __atomic_load_n(word, __ATOMIC_RELAXED);
+}
+
+template <typename T>
+void store_relaxed(T* word, T value) {
+  simt::yield();
+  __atomic_store_n(word, value, __ATOMIC_RELAXED);
 }
 
 template <typename T>
