@@ -99,8 +99,9 @@ std::string history_help(std::span<const std::string> words) {
     const std::string name = "history " + command.name;
     const std::string example = fmt::format("  embcache {} {}\n", name, command.example);
     if (!words.empty() && words[0] == command.name) {
-      return flags_help(name + command.operands, command.summary, {}, command.parameters()) +
-             "\nExample:\n" + example;
+      return fmt::format(
+          "{}\nExample:\n{}",
+          flags_help(name + command.operands, command.summary, {}, command.parameters()), example);
     }
     examples += example;
   }

@@ -135,7 +135,9 @@ TEST_F(Dashboard, AChangeLinksBothTracesUnlessOneIsNoLongerTheRunsOwn) {
   std::filesystem::remove_all(dir_ / "night 6");
   const ScratchDir moved;
   std::filesystem::rename(dir_.path(), moved / "all");
-  Command("dashboard --db " + moved / "all/1.db --output " + moved / "all/index.html");
+  ASSERT_EQ(
+      Command("dashboard --db " + moved / "all/1.db --output " + moved / "all/index.html").status,
+      0);
   const Json later = data_of_page(moved / "all/index.html");
   EXPECT_EQ(later["changes"][0]["traces"], Json::parse(R"([
     {"lost": "night 5/traces/a#b.json was overwritten"}, {"lost": "night 6/traces/a#b.json is gone"}])"));
@@ -144,8 +146,10 @@ TEST_F(Dashboard, AChangeLinksBothTracesUnlessOneIsNoLongerTheRunsOwn) {
 
 TEST_F(Dashboard, ASweepDrawsThePageThatItsResultFileGives) {
   const std::string results = dir_ / "r.json";
-  Command("replay --num-tables 1 --batch-size 8 --iters 2 --policy direct,lru",
-          {"--json", results, "--html", page_});
+  ASSERT_EQ(Command("replay --num-tables 1 --batch-size 8 --iters 2 --policy direct,lru",
+                    {"--json", results, "--html", page_})
+                .status,
+            0);
   ASSERT_EQ(Command("dashboard " + results + " -o " + dir_ / "site/b.html").status, 0);
   EXPECT_TRUE(read_file(page_) == read_file(dir_ / "site/b.html"));
   EXPECT_EQ(data_of_page(page_)["trends"].size(), 2);

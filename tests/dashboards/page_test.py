@@ -55,7 +55,7 @@ class Page(unittest.TestCase):
         causes = each(".change .cause")
         self.assertIn("out of host memory", causes[0])
         self.assertRegex(causes[1], "^The lookup stage got slower.*unconfirmed")
-        self.assertRegex(causes[2], "^The cache missed more.*The prefetch stage got slower")
+        self.assertRegex(each(".change")[2], "The cache missed more.*The prefetch stage got slower")
         links = each(".change", "[...node.querySelectorAll('a')].map((link) => link.href)")[1]
         traces = [night.parent / "traces/7.json" for night in self.nights[-2:]]
         self.assertEqual(links, [trace.resolve().as_uri() for trace in traces])
@@ -122,7 +122,11 @@ class Page(unittest.TestCase):
         self.browser.open(page.as_uri())
         times, misses = self.browser.each("canvas", CHART)
         self.assertCountEqual(misses, [["policy direct", 3], ["policy lru", 3]])
-        self.assertCountEqual(times, misses + [["baseline host", 2]])
+        self.assertCountEqual(times, misses + [["policy none (host)", 2]])
         self.assertEqual(len(self.browser.each("#trends .entry")), 7)
+        across = "(node.value = 'policy', node.dispatchEvent(new Event('change')))"
+        self.browser.each(".controls select", across)
+        kinds = self.browser.each("canvas", "Chart.getChart(node).data.datasets[0].type")
+        self.assertEqual(kinds, ["bar", "bar"])
         traces = [trace.resolve().as_uri() for trace in (self.folder / "t").iterdir()]
         self.assertCountEqual(self.browser.each("#trends a", "node.href"), traces)

@@ -16,7 +16,7 @@ class LineChart {
 
   // The node must be on the page by now.
   //   x, y:   {format, label?, isLog?, isBinary?, isStacked?}
-  //           x may have a `range` of whole numbers and a `title` for tooltips, and y `fitsData`
+  //           x may also have {range?, ticks?, title?, hasBars?}, and y {fitsData?}
   //   series: [{label, points: [{x, y, margin?, note?}], colour?, isReference?, isLevel?}]
   //           Those of one label share an entry in the legend
   //   marks:  [{x, tone, label?, isCross?}], where `tone` names a colour of the page
@@ -33,7 +33,7 @@ class LineChart {
       position: 'bottom',
       labels: {
         boxWidth: 22,
-        boxHeight: y.isStacked ? 10 : 0,
+        boxHeight: y.isStacked || x.hasBars ? 10 : 0,
         filter: ({text, datasetIndex}) =>
           series.findIndex(({label}) => label === text) === datasetIndex,
       },
@@ -50,7 +50,7 @@ class LineChart {
     this.chart?.destroy();
     this.chart = new Chart(this.canvas, {
       type: 'line',
-      data: {datasets: LineChart.datasets(series, y.isStacked)},
+      data: {datasets: LineChart.datasets(series, y.isStacked, x.hasBars)},
       options: {
         animation: false,
         maintainAspectRatio: false,
@@ -69,7 +69,7 @@ class LineChart {
     });
   }
 
-  static datasets(series, isStacked) {
+  static datasets(series, isStacked, hasBars) {
     let references = 0;
     const isDark = matchMedia('(prefers-color-scheme: dark)').matches;
     const colours = [isDark ? '#2f95dc' : LineChart.colours[0], ...LineChart.colours.slice(1)];
@@ -80,11 +80,13 @@ class LineChart {
       const colour = isReference || isLevel ? Chart.defaults.color : pick(colours, i);
       const isBare = isLevel || ((isReference || isDense) && points.length > 1);
       return {
+        type: hasBars && !isReference ? 'bar' : 'line',
+        maxBarThickness: 56,
         label,
         data: points,
         clip: false,
         borderColor: colour,
-        borderWidth: isReference || isLevel ? 1.5 : isDense ? 1.5 : 2,
+        borderWidth: isReference || isLevel || isDense ? 1.5 : hasBars ? 0 : 2,
         stepped: isLevel && 'before',
         borderDash: isReference ? pick(LineChart.dashes, references++) : [],
         backgroundColor: isStacked ? `${colour}66` : colour,
@@ -107,6 +109,13 @@ class LineChart {
     if (axis.range) {
       [scale.min, scale.max] = axis.range;
       Object.assign(scale.ticks, {precision: 0, includeBounds: false});
+    }
+    if (axis.hasBars) {
+      Object.assign(scale, {offset: true, grid: {display: false}});
+      Object.assign(scale.ticks, {autoSkip: false, maxRotation: 45});
+    }
+    if (axis.ticks) {
+      scale.afterBuildTicks = (built) => built.ticks = axis.ticks.map((value) => ({value}));
     }
     if (axis.fitsData) {
       // A fifth of the value at least, so that noise does not fill the chart.

@@ -12,7 +12,9 @@ function changeRow(change) {
   const [before, after] = change.traces ?? [];
   return openingRow('change', change.trend, open, (opener) => [
     element('div', '', badge(change.kind)),
-    element('div', '', opener, element('div', 'cause', change.causes.join('. '), ' ', caveat)),
+    element(
+        'div', '', opener, element('div', 'cause', change.causes[0], ' ', caveat),
+        ...change.causes.slice(1).map((cause) => element('div', 'quiet', cause))),
     element('div', 'sizes', size(change.timeRatio, ' time'), size(change.missRatio, ' misses')),
     element('div', 'traces', traceLink('trace before', before), traceLink('trace after', after)),
   ]);

@@ -61,6 +61,9 @@ for (const trend of trends) {
   trend.sweep = parts.filter((part) => !part.includes(':')).join('/');
   trend.settings = new Map(parts.filter((part) => part.includes(':')).map(
       (part) => [part.slice(0, part.indexOf(':')), part.slice(part.indexOf(':') + 1)]));
+  // Each baseline stands beside the policies, as one more.
+  const baseline = trend.settings.get('baseline');
+  if (trend.settings.delete('baseline')) trend.settings.set('policy', `none (${baseline})`);
   trend.latest = latestOf(trend);
   trend.changes = [];
 }

@@ -26,8 +26,14 @@ function sweptSettings(members) {
 function sweepAxis(name, values) {
   const numbers = values.map(Number);
   if (!numbers.every(Number.isFinite)) {
-    const of = (value) => values.indexOf(value);
-    return {label: name, format: (i) => values[i] ?? '', range: [0, values.length - 1], of};
+    return {
+      label: name,
+      format: (i) => values[i] ?? '',
+      range: [0, values.length - 1],
+      ticks: [...values.keys()],
+      hasBars: true,
+      of: (value) => values.indexOf(value),
+    };
   }
   const least = Math.min(...numbers);
   return {
@@ -35,6 +41,7 @@ function sweepAxis(name, values) {
     format: name.endsWith('bytes') ? formats.bytes : (value) => `${+value.toPrecision(7)}`,
     isLog: least > 0 && Math.max(...numbers) >= 8 * least,
     isBinary: numbers.every((value) => Number.isInteger(Math.log2(value))),
+    ticks: numbers.length <= 6 ? numbers.sort((a, b) => a - b) : undefined,
     of: Number,
   };
 }
@@ -51,9 +58,7 @@ function drawSweep(shown, parent) {
   let members = sweeps.get(sweepChoice(controls, 'Sweep', drawable));
   const settings = sweptSettings(members);
   const isNumeric = (name) => settings.get(name).every((value) => Number.isFinite(Number(value)));
-  const names = [...settings.keys()];
-  // What the baselines are is never an axis: each has a line of its own.
-  const axes = names.filter((name) => name !== 'baseline' || names.length === 1);
+  const axes = [...settings.keys()];
   const across = sweepChoice(controls, 'Across', axes.sort((a, b) => isNumeric(b) - isNumeric(a)));
   const others = axes.filter((name) => name !== across).sort((a, b) => isNumeric(a) - isNumeric(b));
   const byLine = sweepChoice(controls, 'A line for each', others);
@@ -65,13 +70,12 @@ function drawSweep(shown, parent) {
   const x = sweepAxis(across, settings.get(across));
   const ends = settings.get(across).map(x.of).sort((a, b) => a - b).filter(
       (_, i, all) => i === 0 || i === all.length - 1);
-  const labelOf = (trend) => [byLine, across === 'baseline' ? '' : 'baseline']
-      .filter((name) => trend.settings.has(name))
-      .map((name) => `${name} ${trend.settings.get(name)}`).join(', ') || trend.sweep;
+  const labelOf = (trend) =>
+    trend.settings.has(byLine) ? `${byLine} ${trend.settings.get(byLine)}` : trend.sweep;
   const groups = [...groupedBy(members, labelOf)];
   // One to which the setting does not apply is level all the way across.
   const seriesOf = (figure) => groups.map(([label, group], colour) => ({
-    label: label.replace('policy none, ', ''),
+    label,
     colour,
     isReference: !group[0].settings.has(across),
     points: group.filter((trend) => trend.latest[figure] !== null).flatMap((trend) =>

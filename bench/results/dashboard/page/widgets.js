@@ -5,7 +5,8 @@ formats.time = (us) => us >= 1e6 ? `${formats.number(us / 1e6)} s` :
 formats.ratio = (ratio) => ratio >= 2 ? `×${formats.number(ratio)}` :
     Math.abs(ratio - 1) < 0.001 ? `${ratio < 1 ? '−' : '+'}<0.1%` :
     `${ratio < 1 ? '−' : '+'}${(100 * Math.abs(ratio - 1)).toFixed(1)}%`;
-formats.day = (run) => runs[run]?.date.slice(0, 10) ?? '';
+const spansFewDays = Date.parse(runs.at(-1).date) - Date.parse(runs[0].date) < 2 * 24 * 3600e3;
+formats.day = (run) => runs[run]?.date.slice(0, spansFewDays ? 16 : 10).replace('T', ' ') ?? '';
 formats.moment = (run) => runs[run].date.replace(/T(\d\d:\d\d).*Z$/, ' $1 UTC');
 formats.commit = (run) => runs[run].commit.replace(/^([0-9a-f]{10})[0-9a-f]+/, '$1');
 formats.plural = (count, noun) => `${formats.whole(count)} ${noun}${count === 1 ? '' : 's'}`;
