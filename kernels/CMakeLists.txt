@@ -32,8 +32,15 @@ embcache_unite(embcache_kernels ALONE
 target_include_directories(embcache_kernels PUBLIC include)
 target_link_libraries(embcache_kernels PUBLIC hwy::hwy OpenMP::OpenMP_CXX)
 # Leaves AVX-512, AVX2, NEON and portable code. SVE's vectors cannot be held in arrays.
-target_compile_definitions(embcache_kernels PRIVATE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+set(unused_targets "HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+# A sanitizer finds nothing in code that this machine cannot run.
+if(EMBCACHE_SANITIZE)
+  file(STRINGS /proc/cpuinfo has_avx512 REGEX "avx512f" LIMIT_COUNT 1)
+  if(NOT has_avx512)
+    string(APPEND unused_targets "|HWY_AVX3")
+  endif()
+endif()
+target_compile_definitions(embcache_kernels PRIVATE "HWY_DISABLED_TARGETS=(${unused_targets})")
 
 set(cuda_sources
   cuda/adaptive.cu
