@@ -152,6 +152,7 @@ embcache_bench_part(embcache_commands UNTIMED
   policies/comparison.cpp
   policies/comparison_writers.cpp
   results/aligned.cpp
+  results/compare/baseline.cpp
   results/compare/comparison.cpp
   results/compare/explanation.cpp
   results/compare/json.cpp

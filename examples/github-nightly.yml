@@ -1,5 +1,4 @@
-# Copy to .github/workflows/. Times mean something only on a runner that does nothing else; on a
-# hosted one the counters are still compared exactly.
+# Copy to .github/workflows/. It needs a runner of your own, with a GPU and nothing else to do.
 name: nightly
 
 on:
@@ -19,9 +18,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
 
-      # The history is outside the workspace, which each checkout cleans.
+      # The history is outside the workspace, which each checkout cleans. Without --backend cuda, a
+      # dead GPU would give CPU times.
       - name: Run, compare, store and draw
-        run: scripts/nightly --dir "$HOME/embcache-nightly"
+        run: |
+          rm -f "$HOME/embcache-nightly/latest"    # A failed build must not show last night's.
+          scripts/nightly --dir "$HOME/embcache-nightly" -- --backend cuda
 
       - name: Show the comparison
         if: ${{ !cancelled() }}

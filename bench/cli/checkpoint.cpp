@@ -84,7 +84,8 @@ bool is_resumable(const RunOptions& options) {
 
 std::optional<SweepPart> take_shard(std::vector<Job>& jobs, const RunOptions& options) {
   std::optional<SweepPart> part;
-  if (!options.json.empty() && !options.is_dry) part = {sweep_id(jobs), options.shard, options.shards};
+  if (!options.json.empty() && !options.is_dry)
+    part = {sweep_id(jobs), options.shard, options.shards};
   // Dealt like cards, so that a costly end of the sweep does not fall to one shard.
   std::vector<Job> all = std::exchange(jobs, {});
   for (std::size_t i = options.shard - 1; i < all.size(); i += options.shards) {
@@ -97,13 +98,13 @@ std::vector<bool> restore(const RunOptions& options, std::vector<Job>& jobs, Rep
   std::vector<bool> is_measured(jobs.size());
   std::error_code ignored;
   if (!is_resumable(options) || !std::filesystem::exists(options.json, ignored)) return is_measured;
-  if (!options.resumes || options.is_dry) {
+  if (!options.resumes) {
     protect_unfinished(options.json);
     return is_measured;
   }
   Report saved = read_report(options.json);
   require_same_run(saved, report, jobs, options.json);
-  report.context.date = saved.context.date;
+  report.context = common_context(saved.context, report.context);
   std::map<std::string, Result*> results;
   for (Result& result : saved.results) results[result.name] = &result;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
@@ -115,6 +116,8 @@ std::vector<bool> restore(const RunOptions& options, std::vector<Job>& jobs, Rep
       result.trace.clear();
       result.tracing.reset();
     }
+    // The planned one has its text intact, which JSON may not have.
+    if (result.config.is_on("launch_gaps")) jobs[i].result.config.set("launch_gaps", true);
     result.config = std::move(jobs[i].result.config);
     jobs[i].result = std::move(result);
     is_measured[i] = true;

@@ -4,7 +4,9 @@
 
 #include "bench/cli/arguments.h"
 #include "bench/cli/outputs.h"
+#include "bench/results/compare/baseline.h"
 #include "bench/results/compare/writers.h"
+#include "bench/results/exporters.h"
 #include "bench/results/output_file.h"
 #include "bench/usage_error.h"
 
@@ -24,6 +26,10 @@ Parameters compare_parameters() {
         .help = "What to print",
         .choices = {"table", "markdown"}},
        {"all", Kind::kSwitch, "", "List the unchanged configurations too"},
+       {"strict", Kind::kSwitch, "",
+        "Exit with 2 if any configuration's times or counters are refused"},
+       {"next_baseline", Kind::kText, "",
+        "Write NEW to this file, with OLD's result wherever NEW's failed or is in doubt"},
        {"json", Kind::kText, "", "Write JSON to this file; - is standard output"}});
 }
 
@@ -57,6 +63,8 @@ bool run_compare(std::span<const std::string> words, std::ostream& out, std::ost
   Outputs outputs({}, {});
   for (const std::string& file : files) outputs.protect(file, "a run to compare");
   if (!json.empty() && json != "-") outputs.claim("--json", json, "the comparison");
+  if (config.has("next_baseline"))
+    outputs.claim("--next-baseline", config.text("next_baseline"), "the next baseline");
   const ReportFile before = whole_run_in(files[0]);
   const ReportFile after = whole_run_in(files[1]);
   outputs.prepare();
@@ -67,8 +75,18 @@ bool run_compare(std::span<const std::string> words, std::ostream& out, std::ost
   if (!json.empty()) json == "-" ? write(out) : write_file(json, write);
   (config.text("format") == "table" ? compare::write_table : compare::write_markdown)(
       comparison, config.is_on("all"), json == "-" ? log : out);
+  if (config.has("next_baseline")) {
+    const std::string& path = config.text("next_baseline");
+    const Report baseline = compare::next_baseline(before, after, comparison, path);
+    write_file(path, [&](std::ostream& to) { write_json(baseline, to); });
+  }
+  if (comparison.count(compare::Verdict::kRegression) > 0) return false;
   refuse_empty(comparison);
-  return comparison.count(compare::Verdict::kRegression) == 0;
+  for (const compare::Finding& finding : comparison.findings) {
+    if (!config.is_on("strict") || finding.refusal.empty()) continue;
+    refuse("--strict: {} was not compared in full: {}", finding.name, finding.refusal);
+  }
+  return true;
 }
 
 std::string compare_help() {

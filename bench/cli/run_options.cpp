@@ -153,6 +153,8 @@ RunOptions run_options(const Parameters& parameters, const Arguments& arguments)
                         .trace_url = text_or_empty("trace_url")};
   if (options.html == "-") refuse("--html needs a file, not standard output");
   if (config.has("shard")) read_shard(config.text("shard"), options);
+  if (options.resumes && options.is_dry)
+    refuse("--resume cannot go with --dry-run, whose list would replace the results");
   if (options.resumes && !is_resumable(options)) {
     refuse("--resume needs --json FILE, the file that the run saves its results in");
   }

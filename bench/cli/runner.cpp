@@ -11,6 +11,7 @@
 #include "bench/cli/schedule.h"
 #include "bench/measure/host.h"
 #include "bench/results/dashboard/dashboard.h"
+#include "bench/results/digest.h"
 #include "bench/results/exporters.h"
 #include "bench/results/output_file.h"
 #include "bench/text.h"
@@ -39,6 +40,11 @@ Context context_of(const Machine& machine) {
                      .cpu = cpu_name(),
                      .cpu_vectors = vector_target(),
                      .details = {{"build_type", std::string(build_type())}, {"host", host_name()}}};
+  if (context.git_commit.empty() || context.git_commit.ends_with("-dirty")) {
+    // The commit does not tell such builds apart.
+    static const std::string program = digest_of_file("/proc/self/exe").value_or("");
+    context.details.emplace_back("program_hash", program);
+  }
   if (const Gpu* gpu = machine.gpu()) {
     context.gpu = gpu->info().name;
     std::ranges::copy(gpu->nvml().details(), std::back_inserter(context.details));
@@ -96,6 +102,7 @@ std::vector<Job> Runner::plan(const Suite& suite, const Arguments& arguments) co
 
 Report Runner::run(std::vector<Job> jobs, std::optional<SweepPart> part) {
   Report report = {.context = context_of(run_.machine), .sweep = std::move(part)};
+  if (options_.is_dry) report.context.details.emplace_back("dry_run", true);
   run_schedule(std::move(jobs), options_, run_, report, log_);
   return report;
 }

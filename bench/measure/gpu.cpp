@@ -17,7 +17,8 @@ using detail::cuda::Destroy;
 
 class EventTimer final : public Timer {
  public:
-  EventTimer(const Device& device, Stream stream) : device_(device), stream_(stream), gate_(stream, std::chrono::seconds(2)) {
+  EventTimer(const Device& device, Stream stream)
+      : device_(device), stream_(stream), gate_(stream, std::chrono::seconds(2)) {
     while (events_.size() < kMaxMarks) {
       cudaEvent_t event = nullptr;
       check(cudaEventCreate(&event), "cudaEventCreate");
@@ -31,7 +32,7 @@ class EventTimer final : public Timer {
 
   void hold() override { gate_.close(); }
   void release() override { gate_.open(); }
-  bool has_lost_hold() const override { return gate_.has_given_up(); }
+  bool take_lost_hold() override { return gate_.take_failure(); }
 
   std::vector<double> take_intervals() override {
     const std::size_t marks = std::exchange(marks_, 0);
@@ -131,7 +132,10 @@ std::string pci_bus_id(int ordinal) {
 
 class CudaGpu final : public Gpu {
  public:
-  explicit CudaGpu(int ordinal) : ordinal_(ordinal), info_(describe(ordinal)), nvml_(Nvml::installed_library(), pci_bus_id(ordinal)) {
+  explicit CudaGpu(int ordinal)
+      : ordinal_(ordinal),
+        info_(describe(ordinal)),
+        nvml_(Nvml::installed_library(), pci_bus_id(ordinal)) {
     cudaStream_t stream = nullptr;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
     stream_.reset(stream);

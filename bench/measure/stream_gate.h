@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <utility>
 
 #include "kernels/cuda/runtime.h"
 
@@ -13,8 +14,9 @@ namespace embcache::bench {
 
 class StreamGate {
  public:
-  // A host that waits for the GPU behind a closed gate would wait for ever. It does so when launches
-  // are synchronous, as under a profiler. After `patience` the gate gives up, and stays open.
+  // A host that waits for the GPU behind a closed gate would wait for ever. It does so when
+  // launches are synchronous, as under a profiler. After `patience` the gate gives up, and stays
+  // open until that is noticed.
   StreamGate(cudaStream_t stream, std::chrono::milliseconds patience)
       : stream_(stream), patience_(patience) {}
   StreamGate(const StreamGate&) = delete;
@@ -25,7 +27,7 @@ class StreamGate {
   }
 
   void close() {
-    if (has_given_up()) return;
+    if (const std::lock_guard lock(mutex_); has_given_up_) return;
     detail::cuda::check(cudaLaunchHostFunc(stream_, wait_at, this), "cudaLaunchHostFunc");
     ++closings_;
   }
@@ -36,9 +38,10 @@ class StreamGate {
     opened_.notify_all();
   }
 
-  bool has_given_up() const {
+  // Whether it gave up since the last call.
+  bool take_failure() {
     const std::lock_guard lock(mutex_);
-    return has_given_up_;
+    return std::exchange(has_given_up_, false);
   }
 
  private:
@@ -54,7 +57,7 @@ class StreamGate {
   cudaStream_t stream_;
   std::chrono::milliseconds patience_;
   std::int64_t closings_ = 0;  // The caller's alone.
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::condition_variable opened_;
   std::int64_t openings_ = 0;
   std::int64_t reached_ = 0;

@@ -18,8 +18,8 @@ class Timer {
   // On a GPU, work that is enqueued between these two starts only after the second.
   virtual void hold() {}
   virtual void release() {}
-  // True once a hold could not be kept. Later times include launch gaps.
-  virtual bool has_lost_hold() const { return false; }
+  // Whether a hold could not be kept since the last call. The times from it on include launch gaps.
+  virtual bool take_lost_hold() { return false; }
 
   // Waits, returns the microseconds from each mark to the next, and forgets the marks.
   virtual std::vector<double> take_intervals() = 0;

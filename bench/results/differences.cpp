@@ -2,20 +2,18 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 namespace embcache::bench {
 namespace {
 
-constexpr std::array<std::string_view, 3> kCpuFields = {"cpu", "cpu_vectors"};
-constexpr std::array<std::string_view, 3> kGpuFields = {"cpu", "gpu", "gpu_link"};
-constexpr std::array<std::string_view, 3> kBuildFields = {"version", "git_commit", "build_type"};
+using FieldNames = std::set<std::string_view>;
 
-bool is_among(const std::array<std::string_view, 3>& names, std::string_view name) {
-  return std::ranges::find(names, name) != names.end();
-}
+const FieldNames kCpuFields = {"cpu", "cpu_vectors"};
+const FieldNames kGpuFields = {"cpu", "gpu", "gpu_link"};
+const FieldNames kBuildFields = {"version", "git_commit", "program_hash", "build_type"};
 
 Fields fields_of(const Context& context) {
   Fields fields = {{"version", context.version},
@@ -37,18 +35,20 @@ std::vector<std::string> context_differences(const Context& a, const Context& b,
 }  // namespace
 
 std::vector<std::string> hardware_differences(const Context& a, const Context& b, bool uses_gpu) {
-  return context_differences(
-      a, b, [&](std::string_view name) { return is_among(uses_gpu ? kGpuFields : kCpuFields, name); });
+  return context_differences(a, b, [&](std::string_view name) {
+    return (uses_gpu ? kGpuFields : kCpuFields).contains(name);
+  });
 }
 
 std::vector<std::string> build_differences(const Context& a, const Context& b) {
-  return context_differences(a, b, [](std::string_view name) { return is_among(kBuildFields, name); });
+  return context_differences(a, b,
+                             [](std::string_view name) { return kBuildFields.contains(name); });
 }
 
 std::vector<std::string> other_differences(const Context& a, const Context& b) {
   return context_differences(a, b, [](std::string_view name) {
-    return name == "build_type" || !(is_among(kCpuFields, name) || is_among(kGpuFields, name) ||
-                                     is_among(kBuildFields, name));
+    return name == "build_type" ||
+           !(kCpuFields.contains(name) || kGpuFields.contains(name) || kBuildFields.contains(name));
   });
 }
 

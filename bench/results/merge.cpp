@@ -72,6 +72,16 @@ void check_shards(const Shards& shards, bool is_only_sweep, Problems& problems) 
   }
 }
 
+// The shards have no configuration in common, but these are the same for all, as a rule.
+std::string likely_difference(const ReportFile& a, const ReportFile& b) {
+  if (a.report.results.empty() || b.report.results.empty()) return "";
+  return joined(field_differences(
+      a.report.results[0].config.fields(), b.report.results[0].config.fields(),
+      [](std::string_view name, bool is_in_both) {
+        return is_in_both && (name == "seed" || name == "threads" || name == "repetitions");
+      }));
+}
+
 // Shards are dealt like cards, so they are picked up the same way.
 void gather(const Shards& shards, Report& whole, std::map<std::string, std::string>& sources,
             Problems& problems) {
@@ -100,20 +110,14 @@ void refuse_problems(Problems problems) {
   refuse("cannot merge:\n  {}", joined(problems, "\n  "));
 }
 
-Context merged_context(const std::vector<ReportFile>& files) {
-  Context context = std::ranges::min_element(files, {}, [](const ReportFile& file) {
-                      return file.report.context.date;
-                    })->report.context;
-  // What the parts disagree on, such as the host, is not true of the whole.
-  std::erase_if(context.details, [&](const auto& detail) {
-    return std::ranges::any_of(files, [&](const ReportFile& file) {
-      return std::ranges::count(file.report.context.details, detail) == 0;
-    });
-  });
-  return context;
-}
-
 }  // namespace
+
+Context common_context(Context a, const Context& b) {
+  a.date = std::min(a.date, b.date);
+  std::erase_if(a.details,
+                [&](const auto& detail) { return std::ranges::count(b.details, detail) == 0; });
+  return a;
+}
 
 std::string why_unmixable(const Context& a, const Context& b) {
   const std::vector<std::string> hardware = hardware_differences(a, b, a.gpu || b.gpu);
@@ -125,6 +129,7 @@ std::string why_unmixable(const Context& a, const Context& b) {
 Report merge(std::vector<ReportFile> files) {
   Problems problems;
   for (const ReportFile& file : files) {
+    require_results(file.report, file.path);
     const std::string why = why_unmixable(file.report.context, files.at(0).report.context);
     if (why.empty()) continue;
     problems.push_back(
@@ -132,9 +137,17 @@ Report merge(std::vector<ReportFile> files) {
   }
   const std::vector<Shards> sweeps = by_sweep(files);
   for (const Shards& shards : sweeps) check_shards(shards, sweeps.size() == 1, problems);
+  for (std::size_t i = 1; i < sweeps.size() && !problems.empty(); ++i) {
+    const std::string difference = likely_difference(*sweeps[0][0], *sweeps[i][0]);
+    if (difference.empty()) continue;
+    problems.push_back(
+        fmt::format("{} and {} differ in {}", sweeps[0][0]->path, sweeps[i][0]->path, difference));
+  }
   refuse_problems(problems);
 
-  Report whole = {merged_context(files)};
+  Report whole = {files[0].report.context};
+  for (const ReportFile& file : files)
+    whole.context = common_context(whole.context, file.report.context);
   if (sweeps.size() == 1 && files[0].report.sweep) whole.sweep = {files[0].report.sweep->id};
   std::map<std::string, std::string> sources;
   for (const Shards& shards : sweeps) gather(shards, whole, sources, problems);

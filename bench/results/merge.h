@@ -11,6 +11,9 @@ namespace embcache::bench {
 // every part that is missing, doubled, unfinished, or from another build or other hardware.
 Report merge(std::vector<ReportFile> files);
 
+// The earlier date, and without what the two disagree on, such as the host.
+Context common_context(Context a, const Context& b);
+
 // Why results of the two cannot share a file; empty if they can.
 std::string why_unmixable(const Context& a, const Context& b);
 

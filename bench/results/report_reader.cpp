@@ -184,7 +184,13 @@ Report read_report(const std::filesystem::path& file) {
   return parse_report(read_json_text(file), file.string());
 }
 
+void require_results(const Report& report, std::string_view origin) {
+  if (profiling::find_field<bool>(report.context.details, "dry_run") == nullptr) return;
+  refuse("{} is the list of a --dry-run, and has no results", origin);
+}
+
 void require_whole(const Report& report, std::string_view origin) {
+  require_results(report, origin);
   if (!report.sweep) return;
   const SweepPart& part = *report.sweep;
   if (!part.pending.empty()) {

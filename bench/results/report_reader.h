@@ -19,7 +19,10 @@ struct ReportFile {
 Report parse_report(std::string_view text, std::string_view origin);
 Report read_report(const std::filesystem::path& file);
 
-// Throws UsageError for a run that was cut short, or for one shard of several.
+// Throws UsageError for a dry run.
+void require_results(const Report& report, std::string_view origin);
+
+// Also for a run that was cut short, or one shard of several.
 void require_whole(const Report& report, std::string_view origin);
 
 // A trace's path is as the run was given it, and the run's folder may have moved since. So this

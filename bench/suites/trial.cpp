@@ -61,12 +61,19 @@ class Held {
   Timer& timer_;
 };
 
+std::int64_t first_held_batch(const Config& config) {
+  if (config.is_on("launch_gaps")) return INT64_MAX;
+  // The first batch also fills the pipeline, and a stream queues only about 1,000 launches.
+  constexpr std::int64_t kDeepestHeld = 16;
+  return config.has("pipeline_depth") && config.integer("pipeline_depth") > kDeepestHeld ? 1 : 0;
+}
+
 class PassTimer {
  public:
   PassTimer(const Device& device, const Machine& machine, const Config& config)
       : device_(device),
         machine_(machine),
-        keeps_launch_gaps_(config.is_on("launch_gaps")),
+        first_held_batch_(first_held_batch(config)),
         flush_buffer_(device, Placement::kDevice, config.integer("flush_bytes")) {}
 
   // The host waits only when the timer is full, so it stays ahead of a GPU.
@@ -84,7 +91,7 @@ class PassTimer {
         const std::string name = batch_name(batch);
         const Scope whole(nullptr, name.c_str(), kAnnotation);
         if (form == Form::kWhole) trial.load(batch, nullptr);
-        const Held held(timer, !keeps_launch_gaps_);
+        const Held held(timer, batch >= first_held_batch_);
         fill_bytes(device_, flush_buffer_.data(), std::byte{0}, flush_buffer_.size(),
                    machine_.stream());
         timer.mark();
@@ -111,7 +118,7 @@ class PassTimer {
  private:
   Device device_;
   const Machine& machine_;
-  bool keeps_launch_gaps_;
+  std::int64_t first_held_batch_;
   Buffer flush_buffer_;
 };
 
@@ -141,13 +148,14 @@ void verify_whole(Trial& trial, const Device& device, const Machine& machine, Re
   }
 }
 
-// A trial that was built anew has memory that was never touched.
-void warm_up(Trial& trial) {
+void run_untimed(Trial& trial, Form form) {
   const Scope pass(nullptr, "warm-up", kAnnotation);
   const std::vector<std::string> stages = trial.stages();
   trial.rewind();
   for (std::int64_t batch = 0; batch < trial.batches(); ++batch) {
-    run_batch(trial, batch, stages, nullptr);
+    if (form == Form::kWhole) run_batch(trial, batch, stages, nullptr);
+    for (std::size_t stage = 0; form != Form::kWhole && stage < stages.size(); ++stage)
+      trial.run(stage, batch);
   }
 }
 
@@ -155,9 +163,11 @@ void measure(Trial& trial, const Device& device, Job& job, const Run& run) {
   const Machine& machine = run.machine;
   Result& result = job.result;
   if (job.sampler) {
-    warm_up(trial);
+    run_untimed(trial, Form::kWhole);  // The trial is new, and its memory untouched.
   } else {
     verify_whole(trial, device, machine, result);
+    // The stages may use kernels that a graph does not, and loading one waits for a held stream.
+    if (result.config.is_on("graph")) run_untimed(trial, Form::kStages);
     job.sampler.emplace(static_cast<int>(result.config.integer("repetitions")), run.stopping);
   }
 
@@ -176,8 +186,11 @@ void measure(Trial& trial, const Device& device, Job& job, const Run& run) {
   do {
     job.sampler->take_turn(result.name, machine.gpu(), pass);
   } while (!job.takes_turns && !job.sampler->is_done());
-  if (machine.timer().has_lost_hold()) {
-    run.warn("launches are synchronous here, as under a profiler, so times include launch gaps");
+  if (machine.timer().take_lost_hold()) {
+    result.config.set("launch_gaps", true);
+    run.warn(
+        "the stream could not be held, as happens under a profiler; the results that this touches "
+        "have launch_gaps set");
   }
   if (!job.sampler->is_done()) return;
   record_times(trial, *job.sampler, result);

@@ -83,6 +83,45 @@ TEST_F(Compare, FewerMissesPassUnlessSomethingElseGotWorse) {
   EXPECT_EQ(finding(1)["cause"], "counters");
 }
 
+TEST_F(Compare, ConflictsDoNotOutvoteMisses) {
+  new_result()["traffic"]["misses"] = 50;
+  new_result()["uvm_cache_stats"]["num_conflict_unique_misses"] = 1;
+  EXPECT_THAT(finding(0)["explanation"], HasSubstr("the cache missed less"));
+}
+
+TEST_F(Compare, ASmallerCacheOrALowerClockIsNamedAndExcusesNothing) {
+  old_result()["config"]["cache_sets"] = 100;
+  new_result()["config"]["cache_sets"] = 50;
+  old_result()["quality"]["sm_clock_mhz"] = 1980;
+  new_result()["quality"]["sm_clock_mhz"] = 1400;
+  new_result()["traffic"]["misses"] = 200;
+  EXPECT_THAT(
+      finding(1)["explanation"],
+      HasSubstr("also changed: cache_sets (100 against 50), sm_clock_mhz (1980 against 1400)"));
+}
+
+TEST_F(Compare, ARegressionOnANightThatCannotJudgeItIsCaughtOnTheNext) {
+  const std::string baseline = scratch_ / "baseline.json";
+  const Json slow = made_run({made_result("a", 80, 120), made_result("b", 80, 120)});
+  new_ = slow;
+  new_result()["quality"]["throttling"] = "heat";
+  new_result()["traffic"]["misses"] = 99;
+  EXPECT_THAT(compare().out, HasSubstr("1 regression, 1 inconclusive"));
+  new_["results"][1]["error"] = "out of memory";
+  EXPECT_EQ(compare("--next-baseline " + baseline).status, 1);
+  old_ = read_json(baseline);
+  new_ = slow;
+  EXPECT_THAT(compare("--next-baseline " + baseline).out, HasSubstr("2 regressions"));
+  old_ = read_json(baseline);
+  EXPECT_THAT(compare().out, HasSubstr("2 unchanged"));
+}
+
+TEST_F(Compare, LostCountersAreNotPassedOverInSilence) {
+  for (const char* key : {"traffic", "uvm_cache_stats"}) new_result().erase(key);
+  EXPECT_THAT(compare().out, HasSubstr("Counters refused, only one run has counters"));
+  EXPECT_EQ(compare("--strict").status, 2);
+}
+
 TEST_F(Compare, MissesThatMoveBetweenTablesAreNoticed) {
   std::swap(new_result()["tables"][0], new_result()["tables"][1]);
   EXPECT_EQ(finding(1)["counters"]["tables[1].misses"], Json({{"old", 40}, {"new", 60}}));
@@ -121,16 +160,17 @@ TEST_F(Compare, ThrottlingOfTheSlowerRunAloneIsInconclusive) {
 TEST_F(Compare, OtherHardwareOrBackEndRefusesTimesAndStillComparesCounters) {
   new_result() = made_result("a", 400, 600);
   const Json slow = new_;
-  for (const auto& [place, value, reason] : {
-           std::tuple{"/context/gpu", Json("another"), "hardware: gpu (a GPU against another)"},
-           {"/context/gpu_link", "PCIe 5 x8", "hardware: gpu_link"},
-           {"/results/0/backend", "cpu", "back end: cuda against cpu"},
-           {"/results/0/config/threads", 4, "configuration: threads (2 against 4)"},
-           {"/results/0/config/launch_gaps", true, "launch_gaps (none against true)"}}) {
+  for (const auto& [place, value, reason] :
+       {std::tuple{"/context/gpu", Json("another"), "hardware: gpu (a GPU against another)"},
+        {"/context/gpu_link", "PCIe 5 x8", "hardware: gpu_link"},
+        {"/results/0/backend", "cpu", "back end: cuda against cpu"},
+        {"/results/0/config/threads", 4, "configuration: threads (2 against 4)"},
+        {"/results/0/config/launch_gaps", true, "launch_gaps (none against true)"}}) {
     new_ = slow;
     new_[Json::json_pointer(place)] = value;
     EXPECT_FALSE(finding(0).contains("time"));
     EXPECT_THAT(compare().out, ::testing::AllOf(HasSubstr("Times refused"), HasSubstr(reason)));
+    EXPECT_EQ(compare("--strict").status, 2);
     new_result()["uvm_cache_stats"]["num_unique_misses"] = 91;
     EXPECT_EQ(finding(1)["cause"], "misses");
   }
@@ -161,11 +201,14 @@ TEST_F(Compare, ANewFailureIsARegressionAndNeverASpeedUp) {
   new_["results"][1]["name"] = "c";
   EXPECT_EQ(finding(1)["cause"], "failure");
   EXPECT_THAT(compare().out, HasSubstr("1 regression, 1 removed, 1 added"));
+  new_["results"][1]["error"] = "wrong output";
+  EXPECT_THAT(compare().out, HasSubstr("2 regressions, 1 removed"));
 }
 
 TEST_F(Compare, TheKernelIsNamedFromTheVeryTracesThatTheRunsWrote) {
   const auto trace = [](int copy_us) {
-    return trace_text({kernel_event("pool", 1, 0, 500), kernel_event("copy_rows", 2, 500, copy_us)});
+    return trace_text(
+        {kernel_event("pool", 1, 0, 500), kernel_event("copy_rows", 2, 500, copy_us)});
   };
   new_result() = made_result("a", 90, 60);
   add_trace("old", old_result(), trace(10));

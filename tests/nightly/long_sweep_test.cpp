@@ -66,10 +66,12 @@ class LongSweep : public ::testing::Test {
     return Command(line(file, flags));
   }
 
-  void kill_run(const std::string& file, const std::string& flags, const char* at, int signal) const {
+  void kill_run(const std::string& file, const std::string& flags, const char* at,
+                int signal) const {
     Tripwire tripwire(at, signal);
     std::ostream log(&tripwire);
-    EXPECT_EXIT(bench::run_cli(words_of(line(file, flags)), log, log), ::testing::KilledBySignal(signal), "");
+    EXPECT_EXIT(bench::run_cli(words_of(line(file, flags)), log, log),
+                ::testing::KilledBySignal(signal), "");
   }
 
   Command merge(const std::vector<std::string>& files) const {
@@ -81,7 +83,8 @@ class LongSweep : public ::testing::Test {
   Json all_but_times(const std::string& file) const {
     Json results = read_json(path(file)).at("results");
     for (Json& result : results) {
-      for (const char* key : {"time_us", "stage_time_us", "quality", "bandwidth", "lookups_per_second"}) {
+      for (const char* key :
+           {"time_us", "stage_time_us", "quality", "bandwidth", "lookups_per_second"}) {
         result.erase(key);
       }
     }
@@ -139,6 +142,9 @@ TEST_F(LongSweep, ResumingRetriesFailuresAndRefusesAnotherSweepOrBuild) {
   const std::string whole = read_file(path("run.json"));
   EXPECT_THAT(run("run.json", "--resume --seed 7").log, HasSubstr("seed (42 against 7)"));
   EXPECT_THAT(run("run.json", "--resume --shard 1/2").log, HasSubstr("is of --shard 1/1"));
+  EXPECT_THAT(run("run.json", "--resume --dry-run").log, HasSubstr("cannot go with --dry-run"));
+  ASSERT_EQ(run("list.json", "--dry-run").status, 0);
+  EXPECT_THAT(merge({"list.json"}).log, HasSubstr("the list of a --dry-run"));
   own_.write("log.tsv", "id\n1\n2\n1\n3\n4\n2\n4\n");
   EXPECT_THAT(run("run.json", "--resume").log, HasSubstr("request files"));
   EXPECT_EQ(read_file(path("run.json")), whole);
@@ -160,6 +166,7 @@ TEST_F(LongSweep, MergeNamesEveryMissingDoubledOrForeignPart) {
   EXPECT_THAT(command.log, HasSubstr("shard 1, 3-12 of 13 is missing"));
   EXPECT_THAT(command.log, HasSubstr("shard 2 of 13 is given twice"));
   EXPECT_THAT(command.log, HasSubstr("other.json, whose sweep differs"));
+  EXPECT_THAT(command.log, HasSubstr("other.json differ in seed (42 against 7)"));
   EXPECT_THAT(command.log, HasSubstr("other hardware: cpu (an abacus against"));
   EXPECT_FALSE(std::filesystem::exists(path("merged.json")));
   for (const char* shard : {"0/2", "3/2", "2", "1/2/3", "a/b"}) {
@@ -168,15 +175,17 @@ TEST_F(LongSweep, MergeNamesEveryMissingDoubledOrForeignPart) {
 }
 
 TEST_F(LongSweep, AFaultInASuiteFileIsNamedBeforeAnythingRuns) {
-  for (const auto& [sweep, cause] : {
-           std::pair{R"("command": "plan")", "sweeps[1].command must be one of bench cache"},
-           {R"("command": "replay --policy lru")", "its flags go in"},
-           {R"("command": "replay", "flag": {})", "sweeps[1].flag is unknown"},
-           {R"("command": "replay", "flags": {"polcy": "lru"})", "did you mean --policy?"},
-           {R"("command": "replay", "flags": {"policy": "mru"})", "sweep 'b': --policy"},
-           {R"("command": "replay", "flags": {"kineto": true})", "give --kineto on the command line"},
-           {R"("command": "replay"}, {"name": "b", "command": "replay")", "repeats the name 'b'"}}) {
-    own_.write("suite.json", std::string(R"({"sweeps": [{"name": "a", "command": "replay"}, {"name": "b", )") + sweep + "}]}");
+  for (const auto& [sweep, cause] :
+       {std::pair{R"("command": "plan")", "sweeps[1].command must be one of bench cache"},
+        {R"("command": "replay --policy lru")", "its flags go in"},
+        {R"("command": "replay", "flag": {})", "sweeps[1].flag is unknown"},
+        {R"("command": "replay", "flags": {"polcy": "lru"})", "did you mean --policy?"},
+        {R"("command": "replay", "flags": {"policy": "mru"})", "sweep 'b': --policy"},
+        {R"("command": "replay", "flags": {"kineto": true})", "give --kineto on the command line"},
+        {R"("command": "replay"}, {"name": "b", "command": "replay")", "repeats the name 'b'"}}) {
+    own_.write("suite.json",
+               std::string(R"({"sweeps": [{"name": "a", "command": "replay"}, {"name": "b", )") +
+                   sweep + "}]}");
     const Command command = run("run.json");
     EXPECT_EQ(command.status, 2);
     EXPECT_THAT(command.log, ::testing::AllOf(HasSubstr(cause), Not(HasSubstr("[1/"))));

@@ -64,14 +64,23 @@ def test_a_regression_fails_the_night_and_is_still_stored(nights):
     same = nights.run()
     assert (same.returncode, same.stdout.splitlines()[-1]) == (0, "0 regressions, 3 unchanged")
 
-    last = nights.dir / "latest/results.json"
+    last = nights.dir / "baseline.json"
     better = json.loads(last.read_text())
     better["results"][1]["traffic"]["misses"] -= 1
     last.write_text(json.dumps(better))
     assert nights.run().returncode == 1
     assert "the cache missed more" in (nights.dir / "latest/compare.md").read_text()
-    assert nights.stored() == 3
+    assert nights.run().returncode == 0
+    assert nights.stored() == 4
     assert "cache_sets:2" in (nights.dir / "dashboard.html").read_text()
+
+
+def test_a_night_that_cannot_be_compared_fails_once(nights):
+    assert nights.run().returncode == 0
+    nights.suite.write_text(nights.suite.read_text().replace("900", "901"))
+    done = nights.run()
+    assert (done.returncode, "num_embeddings (900 against 901)" in done.stdout) == (2, True)
+    assert nights.run().returncode == 0
 
 
 def test_a_bad_suite_stores_nothing(nights):
@@ -79,6 +88,8 @@ def test_a_bad_suite_stores_nothing(nights):
     done = nights.run()
     assert (done.returncode, "is not JSON" in done.stderr) == (2, True)
     assert not (nights.dir / "history.db").exists()
+    nights.suite.write_text("{}")
+    assert "starts anew" in nights.run("--resume").stderr
 
 
 def test_a_lost_shard_is_named_and_resuming_finishes_the_run(nights):

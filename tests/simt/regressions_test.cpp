@@ -88,7 +88,8 @@ TEST_F(Regressions, PlantedMissesAreBlamedOnTheCache) {
 TEST(Turns, InterleavedConfigurationsAlternateAndCountAsTheyWouldAlone) {
   std::vector<std::size_t> caches;  // Told apart by the memory that is held at each launch.
   simt::set_launch_fault([&] {
-    if (caches.empty() || caches.back() != simt::activity().device_bytes) caches.push_back(simt::activity().device_bytes);
+    if (caches.empty() || caches.back() != simt::activity().device_bytes)
+      caches.push_back(simt::activity().device_bytes);
     return false;
   });
   const std::string line = kNightly + "--json - --cache-sets 8,64 --repetitions 3 --optimizer sgd";
@@ -107,25 +108,37 @@ TEST(Turns, InterleavedConfigurationsAlternateAndCountAsTheyWouldAlone) {
 TEST(LaunchGaps, EachTimedBatchIsHeldUnlessTheGapsAreWanted) {
   const auto holds = [](const std::string& flags) {
     const std::int64_t before = simt::activity().host_functions;
-    EXPECT_THAT(Command(kNightly + "--repetitions 3 " + flags).log, ::testing::Not(HasSubstr("gaps")));
+    EXPECT_THAT(Command(kNightly + "--repetitions 3 " + flags).log,
+                ::testing::Not(HasSubstr("held")));
     return simt::activity().host_functions - before;
   };
   EXPECT_EQ(holds(""), 3 * kMeasuredBatches);
   EXPECT_EQ(holds("--launch-gaps"), 0);
 }
 
-TEST(LaunchGaps, AGateThatIsNotOpenedGivesUpForGood) {
+TEST(LaunchGaps, AGateThatIsNotOpenedGivesUpUntilThatIsNoticed) {
   bench::StreamGate gate(nullptr, std::chrono::milliseconds(1));
+  const std::int64_t before = simt::activity().host_functions;
+  for (int stall = 0; stall < 2; ++stall) {
+    gate.close();
+    ASSERT_EQ(cudaStreamSynchronize(nullptr), cudaSuccess);
+    gate.open();
+  }
+  EXPECT_EQ(simt::activity().host_functions - before, 1);
+  EXPECT_TRUE(gate.take_failure());
   gate.close();
   gate.open();
   ASSERT_EQ(cudaStreamSynchronize(nullptr), cudaSuccess);
-  EXPECT_FALSE(gate.has_given_up());
-  gate.close();
-  ASSERT_EQ(cudaStreamSynchronize(nullptr), cudaSuccess);
-  EXPECT_TRUE(gate.has_given_up());
-  const std::int64_t before = simt::activity().host_functions;
-  gate.close();
-  EXPECT_EQ(simt::activity().host_functions, before);
+  EXPECT_EQ(simt::activity().host_functions - before, 2);
+  EXPECT_FALSE(gate.take_failure());
+}
+
+TEST(LaunchGaps, SynchronousLaunchesAreRecordedInTheResult) {
+  simt::set_launch_fault([] { return cudaDeviceSynchronize() != cudaSuccess; });
+  const Command command(kNightly + "--json - --repetitions 2");
+  simt::set_launch_fault(nullptr);
+  EXPECT_THAT(command.log, HasSubstr("could not be held"));
+  EXPECT_EQ(command.results()[0]["config"]["launch_gaps"], true);
 }
 
 }  // namespace

@@ -18,15 +18,18 @@ namespace {
 
 using NameSet = std::set<std::string_view>;
 
-// The workload's hash stands for the request files.
-const NameSet kIdleParameters = {"allow_oversubscription", "repetitions", "requests"};
+// The workload's hash stands for the request files. The size that was asked for is in the name, and
+// the rest is what the build made of it.
+const NameSet kIdleParameters = {"allow_oversubscription", "cache_load_factor", "cache_sets",
+                                 "repetitions", "requests"};
 const NameSet kTimingParameters = {"counters",    "dense_mflop",        "flush_bytes",
                                    "graph",       "index_type",         "launch_gaps",
                                    "num_warmups", "prefetch_algorithm", "threads"};
 
-const NameSet kMissCounters = {
-    "misses",         "num_unique_misses", "num_conflict_unique_misses", "num_conflict_misses",
-    "host_rows_read", "host_bytes_read"};
+const NameSet kMissCounters = {"misses", "host_rows_read", "host_bytes_read"};
+// A better policy can have more of these, so they count only if the above are unchanged.
+const NameSet kFbgemmMissCounters = {"num_unique_misses", "num_conflict_unique_misses",
+                                     "num_conflict_misses"};
 const NameSet kWriteCounters = {"rows_written_back", "host_bytes_written"};
 // No cache can change these.
 const NameSet kRequestCounters = {
@@ -72,12 +75,13 @@ class Refusals {
  private:
   // A later build may record a parameter that an earlier one did not have.
   std::vector<std::string> parameter_differences(const ResultPair& pair, bool of_timing) const {
-    return field_differences(pair.before.config.fields(), pair.after.config.fields(),
-                             [&](std::string_view name, bool is_in_both) {
-                               return !kIdleParameters.contains(name) &&
-                                      kTimingParameters.contains(name) == of_timing &&
-                                      (is_in_both || is_same_build_ || name == "launch_gaps");
-                             });
+    const auto counts = [&](std::string_view name, bool is_in_both) {
+      const bool is_derived = name == "staging_bytes" && pair.after.config.has("cache_bytes");
+      return !is_derived && !kIdleParameters.contains(name) &&
+             kTimingParameters.contains(name) == of_timing &&
+             (is_in_both || is_same_build_ || name == "launch_gaps");
+    };
+    return field_differences(pair.before.config.fields(), pair.after.config.fields(), counts);
   }
 
   const Context& before_;
@@ -113,8 +117,10 @@ void judge_counters(Finding& finding) {
       return names.contains(change.name) && order(change.after, change.before);
     });
   };
-  const bool misses_more = any(kMissCounters, std::greater());
-  const bool misses_less = any(kMissCounters, std::less());
+  const NameSet& misses =
+      any(kMissCounters, std::not_equal_to()) ? kMissCounters : kFbgemmMissCounters;
+  const bool misses_more = any(misses, std::greater());
+  const bool misses_less = any(misses, std::less());
   const bool is_worse = misses_more || any(kWriteCounters, std::greater()) ||
                         any(kRequestCounters, std::not_equal_to());
   const bool is_better = !is_worse && (misses_less || any(kWriteCounters, std::less()));
@@ -151,6 +157,7 @@ void judge_time(const ResultPair& pair, const Thresholds& thresholds, TimeTest& 
   const std::optional<double> old_noise = pair.before.time->noise();
   const std::optional<double> new_noise = pair.after.time->noise();
   const std::string throttling = throttling_of(is_slower ? pair.after : pair.before);
+  test.may_be_slower = is_slower && effect >= least;
   if (effect >= least && test.q_value <= thresholds.false_discovery_rate) {
     if (!throttling.empty() && throttling_of(is_slower ? pair.before : pair.after).empty()) {
       test.doubt =
@@ -171,6 +178,25 @@ void judge_time(const ResultPair& pair, const Thresholds& thresholds, TimeTest& 
   }
 }
 
+// What else differs between the two, and may be the cause.
+std::vector<std::string> suspects_in(const ResultPair& pair) {
+  std::vector<std::string> suspects =
+      field_differences(pair.before.config.fields(), pair.after.config.fields(),
+                        [](std::string_view name, bool is_in_both) {
+                          return is_in_both && (name == "cache_sets" || name == "staging_bytes");
+                        });
+  const auto clock = [](const Result& result) {
+    return result.quality ? result.quality->sm_clock_mhz : std::nullopt;
+  };
+  const auto old_mhz = clock(pair.before);
+  const auto new_mhz = clock(pair.after);
+  constexpr std::int64_t kJitterMhz = 30;
+  if (old_mhz && new_mhz && std::abs(*old_mhz - *new_mhz) > kJitterMhz) {
+    suspects.push_back(fmt::format("sm_clock_mhz ({} against {})", *old_mhz, *new_mhz));
+  }
+  return suspects;
+}
+
 // All but the verdict on the time, which depends on the other configurations.
 Finding examine(const ResultPair& pair, const Refusals& refusals) {
   const auto& [before, after] = pair;
@@ -188,6 +214,7 @@ Finding examine(const ResultPair& pair, const Refusals& refusals) {
   finding.refusal = refusals.of_all(pair);
   if (!finding.refusal.empty()) return finding;
 
+  finding.suspects = suspects_in(pair);
   if (before.counters && after.counters) {
     finding.has_counters = true;
     finding.verdict = Verdict::kUnchanged;
@@ -201,15 +228,22 @@ Finding examine(const ResultPair& pair, const Refusals& refusals) {
                       .p_value = mann_whitney_p(before.time->samples, after.time->samples)};
     }
   }
-  if (!finding.has_counters && !finding.time && finding.refusal.empty()) {
-    finding.refusal = "the two have neither times nor counters in common";
+  if (!finding.refusal.empty()) return finding;
+  if (before.counters.has_value() != after.counters.has_value()) {
+    finding.refusal = "only one run has counters";
+  } else if (before.time.has_value() != after.time.has_value()) {
+    finding.refusal = "only one run has times";
+  } else if (!finding.has_counters && !finding.time) {
+    finding.refusal = "there are neither times nor counters";
   }
   return finding;
 }
 
 void add_time_verdict(Finding& finding) {
   const Verdict verdict = finding.time->verdict;
-  if (finding.verdict != Verdict::kNotCompared && verdict >= finding.verdict) return;
+  const bool outranks = verdict < finding.verdict || finding.verdict == Verdict::kNotCompared ||
+                        (finding.verdict == Verdict::kImprovement && finding.time->may_be_slower);
+  if (!outranks) return;
   finding.verdict = verdict;
   if (verdict <= Verdict::kImprovement) finding.cause = Cause::kTime;
 }
@@ -235,7 +269,9 @@ Comparison compare_runs(const ReportFile& before, const ReportFile& after,
   for (const Result& result : after.report.results) {
     const auto match = unmatched.extract(result.name);
     if (match.empty()) {
-      lone.push_back({.name = result.name, .verdict = Verdict::kAdded, .error = result.error});
+      lone.push_back(result.error.empty() ? Finding{result.name, Verdict::kAdded}
+                                          : Finding{result.name, Verdict::kRegression,
+                                                    Cause::kFailure, result.error});
       continue;
     }
     pairs.push_back({*match.mapped(), result});

@@ -47,6 +47,7 @@ struct TimeTest {
   double p_value = 1;
   double q_value = 1;
   Verdict verdict = Verdict::kInconclusive;
+  bool may_be_slower = false;       // By the minimum effect, whatever the test says.
   std::string doubt;                // Why it is inconclusive.
   std::optional<TimeChange> stage;  // The one that moved most, in the direction of the whole.
 };
@@ -68,7 +69,8 @@ struct Finding {
   bool has_counters = false;
   std::vector<CounterChange> counters;  // Those that differ.
   std::optional<TimeTest> time;
-  TraceEvidence traces;  // For a regression.
+  std::vector<std::string> suspects;  // Such as a lower clock, or fewer sets.
+  TraceEvidence traces;               // For a regression.
 };
 
 struct Side {

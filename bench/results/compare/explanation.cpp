@@ -59,7 +59,12 @@ std::string explanation(const Finding& finding) {
   if (finding.cause == Cause::kTime && !finding.counters.empty()) {
     parts.push_back(about_counters(finding, "the counters improved"));
   }
-  if (finding.verdict == Verdict::kInconclusive) parts.push_back(finding.time->doubt);
+  if (finding.time && !finding.time->doubt.empty()) {
+    parts.push_back((parts.empty() ? "" : "the time is inconclusive: ") + finding.time->doubt);
+  }
+  if (!parts.empty() && !finding.suspects.empty()) {
+    parts.push_back("also changed: " + joined(finding.suspects));
+  }
   if (const auto& grown = finding.traces.grew_most) {
     parts.push_back(fmt::format("in the traces, {} {} grew most: {:.1f} -> {:.1f} us a batch",
                                 finding.traces.is_gpu_kernel ? "kernel" : "host operation",

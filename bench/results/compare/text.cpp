@@ -14,6 +14,10 @@ namespace {
 
 std::string words_for(Verdict verdict) { return replaced(name_of(verdict), '_', ' '); }
 
+bool is_compared_in_part(const Finding& finding) {
+  return !finding.refusal.empty() && finding.verdict != Verdict::kNotCompared;
+}
+
 std::string tally_of(const Comparison& comparison) {
   std::vector<std::string> parts;
   for (int i = 0; i <= static_cast<int>(Verdict::kUnchanged); ++i) {
@@ -23,7 +27,8 @@ std::string tally_of(const Comparison& comparison) {
     const bool takes_s = verdict <= Verdict::kImprovement && count != 1;
     parts.push_back(fmt::format("{} {}{}", count, words_for(verdict), takes_s ? "s" : ""));
   }
-  return joined(parts);
+  const auto in_part = std::ranges::count_if(comparison.findings, is_compared_in_part);
+  return joined(parts) + (in_part > 0 ? fmt::format("; {} compared only in part", in_part) : "");
 }
 
 // The two runs, what else differs, and each reason for a refusal once.
@@ -42,11 +47,11 @@ std::vector<std::string> preamble_of(const Comparison& comparison) {
     lines.push_back("Also changed: " + joined(comparison.other_changes));
   std::map<std::string, int> refusals;
   for (const Finding& finding : comparison.findings) {
-    if (finding.has_counters && !finding.refusal.empty()) ++refusals[finding.refusal];
+    if (!is_compared_in_part(finding)) continue;
+    ++refusals[(finding.time ? "Counters refused, " : "Times refused, ") + finding.refusal];
   }
   for (const auto& [reason, count] : refusals) {
-    lines.push_back(fmt::format("Times refused, and only counters compared, for {} of {}: {}",
-                                count, comparison.findings.size(), reason));
+    lines.push_back(fmt::format("{} (for {} of {})", reason, count, comparison.findings.size()));
   }
   return lines;
 }
