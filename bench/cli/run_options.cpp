@@ -97,8 +97,11 @@ Parameters sampling_parameters() {
 
 Parameters report_parameters() {
   return {{"json", Kind::kText, "", "Write the results to this file; - is standard output"},
-          {"html", Kind::kText, "", "Draw the results as a page in this file"},
           {"dry_run", Kind::kSwitch, "", "List the configurations and the memory that each needs"}};
+}
+
+Parameters page_parameters() {
+  return {{"html", Kind::kText, "", "Draw the results as a page in this file"}};
 }
 
 Parameters backend_parameters() {
@@ -113,9 +116,12 @@ Parameters backend_parameters() {
 }  // namespace
 
 Parameters run_parameters(const Suite& suite) {
-  if (!suite.is_timed) return concatenated({report_parameters(), long_sweep_parameters()});
+  if (!suite.is_timed) {
+    return concatenated({report_parameters(), page_parameters(), long_sweep_parameters()});
+  }
   return concatenated(
       {report_parameters(),
+       page_parameters(),
        long_sweep_parameters(),
        backend_parameters(),
        sampling_parameters(),
