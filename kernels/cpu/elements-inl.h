@@ -123,15 +123,17 @@ HWY_INLINE hn::Vec<DU> load_codes(DU du, const std::byte* row, int column) {
 }
 
 // Columns of a row of any type. Work that is the same for each of a row's vectors is done once,
-// since nothing is stored between two calls.
+// since nothing is stored between two calls. `shifted` is `row` moved on by the bytes of some
+// columns, which `column` then leaves out.
 template <DType kType, typename D>
-HWY_INLINE hn::Vec<D> load_columns(D d, const RowFormat& format, const std::byte* row, int column) {
+HWY_INLINE hn::Vec<D> load_columns(D d, const RowFormat& format, const std::byte* row,
+                                   const std::byte* shifted, int column) {
   if constexpr (!is_packed(kType)) {
-    return load_floats<kType>(d, row, column);
+    return load_floats<kType>(d, shifted, column);
   } else {
     const hn::RebindToUnsigned<D> du;
     const hn::RebindToSigned<D> di;
-    const auto codes = load_codes<kType>(du, row, column);
+    const auto codes = load_codes<kType>(du, shifted, column);
     if constexpr (kType != DType::kFp8) {
       // The product is exact, so it does not matter whether the target fuses these.
       return hn::MulAdd(hn::ConvertTo(d, hn::BitCast(di, codes)), broadcast_fp16(d, row),

@@ -17,6 +17,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace embcache::detail::cpu::HWY_NAMESPACE {
 
+// One type for every kind of row, so that there is one RowWindow to compile.
+struct RowInTable {
+  const std::byte* operator()(std::int64_t position) const { return view.row_at(table, position); }
+
+  LookupView view;
+  TableView table;
+};
+
 struct PooledBag {
   template <int kVectors, typename D>
   HWY_INLINE void store(D d, const hn::Vec<D> (&sums)[kVectors], int column) const {
@@ -46,7 +54,7 @@ void pool_table(const LookupView& lookup, std::int64_t t, const Range& samples) 
   // Copies, which the compiler can keep in registers across the stores to the output.
   const LookupView view = lookup;
   const TableView table = view.tables.tables[t];
-  const auto row_at = [&](std::int64_t position) { return view.row_at(table, position); };
+  const RowInTable row_at = {view, table};
   const std::int64_t first_bag = t * view.batch.samples;
   const auto start_of = [&](std::int64_t sample) { return view.batch.offsets[first_bag + sample]; };
   const std::int64_t pitch = view.tables.total_dim * element_bytes(DType::kFp32);
@@ -60,8 +68,13 @@ void pool_table(const LookupView& lookup, std::int64_t t, const Range& samples) 
                                    rows_are_whole_lines(view.output_at(table, 0), pitch,
                                                         column_offset(DType::kFp32, table.dim))};
 
-  RowSummer<kType, decltype(row_at)> summer(
-      row_at, {start_of(samples.begin), start_of(samples.end)}, table.dim);
+  const bool has_slots = view.slots != nullptr && table.is_cached;
+  const RowTraits traits = {
+      .are_whole_lines = rows_are_whole_lines(table.weights, table.row_bytes,
+                                              has_slots ? view.cached.slot_bytes : 0),
+      .are_passing = !has_slots && is_worth_passing(table.rows * table.row_bytes)};
+  RowSummer<kType, RowInTable> summer(row_at, {start_of(samples.begin), start_of(samples.end)},
+                                      table.dim, traits);
   for (std::int64_t sample = samples.begin; sample < samples.end; ++sample) {
     bag.output = view.output_at(table, sample);
     bag.scale = view.batch.bag_scale(first_bag + sample);
@@ -76,7 +89,7 @@ void pool_mixed_table(const LookupView& view, std::int64_t t, const Range& sampl
   const TableView& table = view.tables.tables[t];
   const RowFormat cached = {view.cached.dtype, {}};
   const int shared_bytes = std::min(column_offset(cached.dtype, table.dim), table.row_bytes);
-  const auto row_at = [&](std::int64_t position) { return view.row_at(table, position); };
+  const RowInTable row_at = {view, table};
   const std::int64_t first_bag = t * view.batch.samples;
   const auto start_of = [&](std::int64_t sample) { return view.batch.offsets[first_bag + sample]; };
   RowWindow rows(row_at, {start_of(samples.begin), start_of(samples.end)}, shared_bytes);
@@ -86,7 +99,6 @@ void pool_mixed_table(const LookupView& view, std::int64_t t, const Range& sampl
     for (int first = 0; first < table.dim; first += kStrip) {
       const int end = std::min(first + kStrip, table.dim);
       std::fill_n(sums.begin(), end - first, 0.0F);
-      rows.rewind_to(start_of(sample));
       for (std::int64_t i = start_of(sample); i < start_of(sample + 1); ++i) {
         const auto [row, later] = rows.at(i);
         if (later != nullptr && first == 0) prefetch_bytes(later, shared_bytes);

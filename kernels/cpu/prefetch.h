@@ -11,6 +11,14 @@ inline constexpr int kLineBytes = 64;
 // Not into L1, which tracks far fewer outstanding misses than the outer caches do.
 [[gnu::always_inline]] inline void prefetch_line(const void* address) {
   __builtin_prefetch(address, 0, 1);
+  // GCC takes a function that only prefetches for one without effects, and drops the calls to it.
+  asm volatile("");
+}
+
+// For a line that is read once, soon: the outer caches do not keep it.
+[[gnu::always_inline]] inline void prefetch_passing_line(const void* address) {
+  __builtin_prefetch(address, 0, 0);
+  asm volatile("");
 }
 
 // Unrolled by hand: the fewer instructions a row takes, the more rows the core keeps in flight.

@@ -30,7 +30,7 @@ HWY_INLINE int widen_step(D d, const RowFormat format, const std::byte* row, int
   constexpr int kLanes = static_cast<int>(hn::MaxLanes(D()));
   for (; begin + kLanes <= end; begin += kLanes) {
     float* at = out + (begin - first);
-    const auto term = hn::Mul(load_columns<kType>(d, format, row, begin), hn::Set(d, scale));
+    const auto term = hn::Mul(load_columns<kType>(d, format, row, row, begin), hn::Set(d, scale));
     hn::StoreU(kAdds ? hn::Add(hn::LoadU(d, at), term) : term, d, at);
   }
   return begin;

@@ -67,7 +67,8 @@ void sum_segments(const SelectGroupView& group, const Segments& segments, const 
                                                           group.destination_pitch, group.row_bytes);
   RowSummer<kType, decltype(row_at)> summer(
       row_at, {segments.starts[rows.begin], segments.starts[rows.end]},
-      group.row_bytes / element_bytes(kType));
+      group.row_bytes / element_bytes(kType),
+      {.are_whole_lines = rows_are_whole_lines(group.source, group.source_pitch, group.row_bytes)});
   for (std::int64_t row = rows.begin; row < rows.end; ++row) {
     summer.add_up({segments.starts[row], segments.starts[row + 1]},
                   PlainSum<kType>{group.destination + row * group.destination_pitch, streams});

@@ -14,8 +14,9 @@
 #include <cstdint>
 
 #include "kernels/cpu/elements-inl.h"
+#include "kernels/cpu/opaque.h"
 #include "kernels/cpu/parallel.h"
-#include "kernels/cpu/row_window.h"
+#include "kernels/cpu/row_window-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace embcache::detail::cpu::HWY_NAMESPACE {
@@ -28,7 +29,7 @@ struct PlainSum {
 
   template <int kVectors, typename D>
   HWY_INLINE void store(D d, const hn::Vec<D> (&sums)[kVectors], int column) const {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int v = 0; v < kVectors; ++v) {
       store_floats<kType>(sums[v], d, output, column + v * hn::MaxLanes(D()), bypass_cache);
     }
@@ -38,20 +39,37 @@ struct PlainSum {
   bool bypass_cache;
 };
 
+// What decides how rows are prefetched.
+struct RowTraits {
+  bool are_whole_lines;
+  bool are_passing = false;
+};
+
 // Sums consecutive runs of a sequence of rows, and prefetches across the runs' borders. A `Sum`
 // has the members of a PlainSum; its `weights`, if any, are indexed as the sequence is.
 template <DType kIn, typename RowAt>
 class RowSummer {
  public:
-  RowSummer(const RowAt& row_at, const Range& sequence, int dim)
-      : rows_(row_at, sequence, column_offset(kIn, dim)), dim_(dim) {}
+  RowSummer(const RowAt& row_at, const Range& sequence, int dim, const RowTraits& traits)
+      : rows_(row_at, sequence, column_offset(kIn, dim)),
+        dim_(dim),
+        last_byte_(traits.are_whole_lines ? 0 : column_offset(kIn, dim) - 1),
+        rows_are_passing_(traits.are_passing) {}
 
   template <typename Sum>
   HWY_INLINE void add_up(const Range& run, const Sum& sum) {
     const hn::ScalableTag<float> full;
     const hn::CappedTag<float, 4> quad;
     if (dim_ >= static_cast<int>(hn::Lanes(full))) {
-      int column = sum_tiles<8>(full, run, sum, 0);
+      int column = 0;
+      // An fp32 term needs no register, so all 16 of AVX2's can hold sums. Short runs do better
+      // with narrow tiles, which pace their reads and writes more finely.
+      if constexpr (kIn == DType::kFp32 && hn::MaxLanes(full) == 8) {
+        if (sum.weights == nullptr && run.end - run.begin >= 8) {
+          column = sum_tiles<16>(full, run, sum, column);
+        }
+      }
+      column = sum_tiles<8>(full, run, sum, column);
       column = sum_tiles<4>(full, run, sum, column);
       column = sum_tiles<2>(full, run, sum, column);
       sum_rest(full, run, sum, column);
@@ -63,12 +81,51 @@ class RowSummer {
   }
 
  private:
+  static constexpr std::ptrdiff_t bytes_of(std::size_t columns) {
+    return static_cast<std::ptrdiff_t>(columns * element_bits(kIn) / 8);
+  }
+
   // Ends on a vector that overlaps the one before it, which recomputes the same values.
   template <typename D, typename Sum>
   HWY_INLINE void sum_rest(D d, const Range& run, const Sum& sum, int column) {
     while ((column = sum_tiles<1>(d, run, sum, column)) < dim_) {
       column = dim_ - static_cast<int>(hn::Lanes(d));
     }
+  }
+
+  // A tile's lines in the rows to come. Every other one goes further ahead: that gets the walk
+  // of the page tables out of the way, and a core may fetch its neighbour unasked.
+  template <int kBytes, auto kPrefetch>
+  static HWY_INLINE void prefetch_tile(const std::byte* near, const std::byte* far,
+                                       std::ptrdiff_t first, std::ptrdiff_t last) {
+    if (far != nullptr) {
+#pragma GCC unroll 4
+      for (int at = 0; at < kBytes; at += 2 * kLineBytes) kPrefetch(far + first + at);
+    }
+    if (near == nullptr) return;
+#pragma GCC unroll 4
+    for (int at = kLineBytes; at < kBytes; at += 2 * kLineBytes) kPrefetch(near + first + at);
+    if (last != 0) kPrefetch(near + last);
+  }
+
+  template <int kVectors, typename D, typename Sum>
+  static HWY_INLINE void add_row(D d, const Sum& sum, const std::byte* row, int column,
+                                 std::int64_t i, hn::Vec<D> (&sums)[kVectors]) {
+    constexpr int kLanes = static_cast<int>(hn::MaxLanes(D()));
+    // A lone packed element may not start on a byte.
+    const int skipped = kLanes * element_bits(kIn) >= 8 ? column : 0;
+    const std::byte* tile = opaque(row + bytes_of(skipped));
+    hn::Vec<D> terms[kVectors];
+#pragma GCC unroll 16
+    for (int v = 0; v < kVectors; ++v) {
+      terms[v] = load_columns<kIn>(d, sum.format, row, tile, column - skipped + v * kLanes);
+    }
+    if (kVectors <= 8 && sum.weights != nullptr) {
+#pragma GCC unroll 16
+      for (auto& term : terms) term = hn::Mul(term, hn::Set(d, sum.weights[i]));
+    }
+#pragma GCC unroll 16
+    for (int v = 0; v < kVectors; ++v) sums[v] = hn::Add(sums[v], terms[v]);
   }
 
   // A tile of kVectors sums stays in registers over the whole run. Returns the first column left.
@@ -78,26 +135,26 @@ class RowSummer {
     constexpr int kTile = kVectors * kLanes;
     for (; column + kTile <= dim_; column += kTile) {
       hn::Vec<D> sums[kVectors];
-#pragma GCC unroll 8
+#pragma GCC unroll 16
       for (auto& lanes : sums) lanes = hn::Zero(d);
-      const int end = column_offset(kIn, column + kTile);
-      const int unfetched = end - std::max(column_offset(kIn, column), rows_.head_bytes());
-      rows_.rewind_to(run.begin);
-      for (std::int64_t i = run.begin; i < run.end; ++i) {
-        const auto [row, later] = rows_.at(i);
-        if (later != nullptr && unfetched > 0) prefetch_bytes(later + end - unfetched, unfetched);
-        if (row == nullptr) continue;
-        hn::Vec<D> terms[kVectors];
-#pragma GCC unroll 8
-        for (int v = 0; v < kVectors; ++v) {
-          terms[v] = load_columns<kIn>(d, sum.format, row, column + v * kLanes);
+      // Tiles are prefetched from the row's start, so its last byte may lie in one more line.
+      constexpr int kTileBytes = bytes_of(kTile);
+      const std::ptrdiff_t first = bytes_of(column);
+      const std::ptrdiff_t last = column + kTile == dim_ ? last_byte_ : 0;
+      const std::ptrdiff_t to_near = rows_.near();
+      const std::ptrdiff_t to_far = rows_.far();
+      for (std::int64_t i = run.begin; i < run.end;) {
+        for (const std::byte* const& row : rows_.start_of({i, run.end})) {
+          const std::byte* near = (&row)[to_near];
+          const std::byte* far = (&row)[to_far];
+          if (rows_are_passing_) {
+            prefetch_tile<kTileBytes, prefetch_passing_line>(near, far, first, last);
+          } else {
+            prefetch_tile<kTileBytes, prefetch_line>(near, far, first, last);
+          }
+          if (row != nullptr) add_row(d, sum, row, column, i, sums);
+          ++i;
         }
-        if (sum.weights != nullptr) {
-#pragma GCC unroll 8
-          for (auto& term : terms) term = hn::Mul(term, hn::Set(d, sum.weights[i]));
-        }
-#pragma GCC unroll 8
-        for (int v = 0; v < kVectors; ++v) sums[v] = hn::Add(sums[v], terms[v]);
       }
       sum.store(d, sums, column);
     }
@@ -106,6 +163,8 @@ class RowSummer {
 
   RowWindow<RowAt> rows_;
   int dim_;
+  int last_byte_;  // Of a row, or 0 where it needs no prefetch of its own.
+  bool rows_are_passing_;
 };
 
 }  // namespace embcache::detail::cpu::HWY_NAMESPACE
