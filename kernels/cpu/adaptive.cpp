@@ -64,14 +64,14 @@ class Adaptive final : public Directory {
         by_set_(setup, storage) {}
 
   void find(std::span<const Request> requests, std::int32_t* found) const override {
-    find_slots(tags_, requests, found);
+    find_slots(TagView<Tag>{tags_}, requests, found);
   }
 
   std::int64_t key_in(std::int64_t slot) const override { return key_of(tags_[slot]); }
 
   std::int64_t probe(const Round& round, std::span<const Request> requests,
                      std::int32_t* found) override {
-    find_slots(tags_, requests, found);
+    find_slots(TagView<Tag>{tags_}, requests, found);
     for (const Request& request : requests)
       prefetch_bytes(sets_ + request.set, offsetof(Set, ghosts));
     ClassCounts reuses(odds_->reuses);

@@ -6,12 +6,14 @@
 // Nothing depends on which thread gets where first, so any thread count gives the same slots.
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
 #include "kernels/cpu/backend.h"
 #include "kernels/cpu/directory.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/cpu/recent_hits.h"
 #include "kernels/cpu/stager.h"
 #include "kernels/require.h"
 
@@ -236,39 +238,66 @@ class Engine final : public DirectoryEngine {
     return {room, count};
   }
 
-  void find_misses(const BatchView& batch, const Round& round, int workers, Worker& worker) {
-    Count* tally = worker.tally;
-    Request* const missing = misses_ + worker.stretch.begin;
-    std::size_t missed = 0;
+  // Gives a block's indices their slots, and copies those that have none to `missing`. Returns the
+  // end of the copies.
+  Request* probe_block(const BatchView& batch, const Round& round, int t, const Range& block,
+                       RecentHits* recent, Count* tally, Request* missing) {
+    const TableView& table = setup_.tables.tables[t];
+    const std::int64_t size = block.end - block.begin;
     std::array<Request, kBlock> room;
     std::array<std::int32_t, kBlock> found;
+    std::span<Request> requests;
+    std::int64_t lookups = 0;
+    if (recent != nullptr) {
+      requests = recent->sift(batch.indices, table, block, round.slots, room.data(), lookups);
+      const Divisor sets = sets_;
+      for (Request& request : requests) request.set = set_of(request.key, sets);
+    } else {
+      requests = requests_in(batch, table, block, room.data());
+      std::fill_n(round.slots + block.begin, size, kNoSlot);
+    }
+    lookups += std::ssize(requests);
+    for (std::int64_t position = block.begin; lookups < size && position < block.end; ++position) {
+      tally[kPruned] += batch.indices[position] < 0 ? 1 : 0;
+      tally[kOutOfRange] += batch.indices[position] >= table.rows ? 1 : 0;
+    }
 
+    tally[kUniqueHits] += directory_->probe(round, requests, found.data());
+    std::array<std::uint32_t, kBlock> missed;
+    std::size_t misses = 0;
+    std::int32_t* const slots = round.slots;
+    for (std::uint32_t i = 0; i < requests.size(); ++i) {
+      const std::int32_t slot = found[i];
+      slots[requests[i].position] = slot;
+      if (recent != nullptr) recent->remember(requests[i].key, slot);
+      missed[misses] = i;
+      misses += slot < 0 ? 1 : 0;
+    }
+    for (const std::uint32_t i : std::span(missed).first(misses)) *missing++ = requests[i];
+    tally[lookups_entry(t)] += lookups;
+    tally[misses_entry(t)] += misses;
+    return missing;
+  }
+
+  void find_misses(const BatchView& batch, const Round& round, int workers, Worker& worker) {
+    Request* const missing = misses_ + worker.stretch.begin;
+    Request* end = missing;
+    std::optional<RecentHits> recent;
+    if (directory_->ignores_repeats() && keys_fit_32_bits(setup_.tables) &&
+        worker.stretch.end - worker.stretch.begin >= RecentHits::kFewestIndices) {
+      recent.emplace();
+    }
     for_each_block(batch, worker.stretch, [&](int t, const Range& block) {
-      const TableView& table = setup_.tables.tables[t];
-      std::fill(round.slots + block.begin, round.slots + block.end, kNoSlot);
-      if (!table.is_cached) {
-        tally[kUncached] += block.end - block.begin;
-        return;
+      if (setup_.tables.tables[t].is_cached) {
+        RecentHits* const hits = recent && recent->pays() ? &*recent : nullptr;
+        end = probe_block(batch, round, t, block, hits, worker.tally, end);
+      } else {
+        std::fill(round.slots + block.begin, round.slots + block.end, kNoSlot);
+        worker.tally[kUncached] += block.end - block.begin;
       }
-      const std::span<const Request> requests = requests_in(batch, table, block, room.data());
-      if (std::ssize(requests) < block.end - block.begin) {
-        for (std::int64_t position = block.begin; position < block.end; ++position) {
-          tally[kPruned] += batch.indices[position] < 0 ? 1 : 0;
-          tally[kOutOfRange] += batch.indices[position] >= table.rows ? 1 : 0;
-        }
-      }
-      tally[kUniqueHits] += directory_->probe(round, requests, found.data());
-      std::size_t next = missed;
-      for (std::size_t i = 0; i < requests.size(); ++i) {
-        round.slots[requests[i].position] = found[i];
-        missing[next] = requests[i];
-        next += found[i] == kNoSlot ? 1 : 0;
-      }
-      tally[lookups_entry(t)] += requests.size();
-      tally[misses_entry(t)] += next - std::exchange(missed, next);
     });
 
-    worker.found_missing = {missing, missed};
+    worker.found_missing = {missing, end};
     worker.owned = {worker.found_missing, spare_, bypasses_after(0)};
     if (workers == 1) return;
     worker.dealt.fill(0);

@@ -44,6 +44,9 @@ class Directory {
   virtual std::int64_t probe(const Round& round, std::span<const Request> requests,
                              std::int32_t* found) = 0;
 
+  // Whether a second probe of a resident key in one batch changes nothing, and so may be left out.
+  virtual bool ignores_repeats() const { return false; }
+
   // Admits what the policy admits, and writes the slots of the requests that get one. True if it
   // evicted a row that this batch had hit, whose slots must then go through `recheck`.
   virtual bool fill(const Round& round, Misses& misses, FillLog& log) = 0;

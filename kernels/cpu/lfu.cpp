@@ -23,10 +23,10 @@ class Lfu final : public Directory {
         max_distinct_rows_(setup.options.max_distinct_rows) {}
 
   void find(std::span<const Request> requests, std::int32_t* found) const override {
-    find_slots(ways_.tags, requests, found);
+    ways_.find(requests, found);
   }
 
-  std::int64_t key_in(std::int64_t slot) const override { return key_of(ways_.tags[slot]); }
+  std::int64_t key_in(std::int64_t slot) const override { return key_of(ways_.tag(slot)); }
 
   std::int64_t probe(const Round& round, std::span<const Request> requests,
                      std::int32_t* found) override {
@@ -63,7 +63,7 @@ class Lfu final : public Directory {
   void recheck(const Round& round, std::span<const Request> requests, FillLog& log) const override {
     for (const Request& request : requests) {
       std::int32_t& slot = round.slots[request.position];
-      if (slot == kNoSlot || ways_.tags[slot] == tag_of<Tag>(request.key)) continue;
+      if (slot == kNoSlot || ways_.tag(slot) == tag_of<Tag>(request.key)) continue;
       slot = kNoSlot;
       log.unserved(request.key);
     }
@@ -90,7 +90,8 @@ class Lfu final : public Directory {
     }
 
     const std::span<const Candidates::Candidate> ranked = candidates.ranked();
-    WayOrder order = victim_order(way_uses_ + first_slot);
+    WayOrder order =
+        victim_order(way_uses_ + first_slot, round.pipeline_depth > 0 ? kWays : ranked.size());
     const auto admitted_by = [&](std::span<const std::uint32_t> victims) {
       std::size_t count = 0;
       while (count < std::min(ranked.size(), victims.size()) &&
@@ -102,7 +103,7 @@ class Lfu final : public Directory {
     std::int64_t admitted = admitted_by(order);
     if (round.pipeline_depth > 0) {
       const auto unlocked_end = std::remove_if(order.begin(), order.end(), [&](std::uint32_t way) {
-        return round.locks(ways_.stamps[first_slot + way]);
+        return round.locks(ways_.stamp(first_slot + way));
       });
       const std::int64_t without_locks = admitted;
       admitted = admitted_by({order.begin(), unlocked_end});
@@ -112,8 +113,8 @@ class Lfu final : public Directory {
     bool evicted_a_hit = false;
     for (std::int64_t rank = 0; rank < admitted; ++rank) {
       const std::int64_t slot = first_slot + order[rank];
-      if (ways_.tags[slot] != 0) *row_uses_.find(key_of(ways_.tags[slot])) = way_uses_[slot];
-      evicted_a_hit |= ways_.stamps[slot] == round.stamp;
+      if (ways_.tag(slot) != 0) *row_uses_.find(key_of(ways_.tag(slot))) = way_uses_[slot];
+      evicted_a_hit |= ways_.stamp(slot) == round.stamp;
       way_uses_[slot] = ranked[rank].claim;
       ways_.insert(round, slot, {ranked[rank].requests, ranked[rank].request_count}, log);
     }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernels/cpu/directory.h"
+#include "kernels/cpu/opaque.h"
 
 namespace embcache::detail::cpu {
 
@@ -20,35 +21,69 @@ class MissesBySet {
   template <typename LookAhead, typename FillSet>
   void for_each(const Misses& misses, const LookAhead& look_ahead, const FillSet& fill_set) {
     constexpr std::size_t kAhead = 12;
-    const std::span<Request> grouped = group_by_set(misses);
+    const std::size_t shared = group_by_set(misses);
+    const std::span<Request> all(misses.spare, misses.requests.size());
     std::size_t looked = 0;
-    for (std::size_t begin = 0, end = 0; begin < grouped.size(); begin = end) {
-      const std::uint32_t set = grouped[begin].set;
+    const auto look_past = [&](std::size_t end) {
+      for (; looked < std::min(end + kAhead, all.size()); ++looked) look_ahead(all[looked]);
+    };
+    for (std::size_t begin = 0, end = 0; begin < shared; begin = end) {
+      const std::uint32_t set = all[begin].set;
       end = std::exchange(cursors_[set], 0) - kPlaced;
-      for (; looked < std::min(end + kAhead, grouped.size()); ++looked) look_ahead(grouped[looked]);
-      const std::span<Request> requests = grouped.subspan(begin, end - begin);
-      if (requests.size() > 1) std::ranges::sort(requests, {}, &Request::key);
+      look_past(end);
+      const std::span<Request> requests = all.subspan(begin, end - begin);
+      sort_by_key(requests);
       fill_set(std::int64_t{set} * kWays, requests);
+    }
+    look_past(shared);
+    for (std::size_t i = shared; i < all.size(); ++i) {
+      if (i + kAhead < all.size()) look_ahead(all[i + kAhead]);
+      fill_set(std::int64_t{all[i].set} * kWays, all.subspan(i, 1));
     }
   }
 
  private:
   static constexpr std::uint32_t kPlaced = 1U << 31;
 
-  // A counting sort that visits only the sets with misses. A cursor is zero between batches, then
-  // its set's count, then kPlaced + the next free place of the set.
-  std::span<Request> group_by_set(const Misses& misses) {
-    for (const Request& request : misses.requests) ++cursors_[request.set];
-    std::uint32_t next_set_start = 0;
-    for (const Request& request : misses.requests) {
-      const std::uint32_t cursor = cursors_[request.set];
-      const std::uint32_t is_new = cursor < kPlaced ? ~0U : 0U;
-      const std::uint32_t place = (next_set_start & is_new) | ((cursor - kPlaced) & ~is_new);
-      next_set_start += cursor & is_new;
-      misses.spare[place] = request;
-      cursors_[request.set] = kPlaced + place + 1;
+  static std::uint32_t mask_if(bool condition) { return opaque(condition ? ~0U : 0U); }
+
+  // Of two or more. A pair, which is the usual case, takes no branch.
+  static void sort_by_key(std::span<Request> requests) {
+    if (requests.size() > 2) {
+      std::ranges::sort(requests, {}, &Request::key);
+      return;
     }
-    return {misses.spare, misses.requests.size()};
+    const std::size_t first = requests[1].key < requests[0].key ? 1 : 0;
+    const Request low = requests[first];
+    const Request high = requests[1 - first];
+    requests[0] = low;
+    requests[1] = high;
+  }
+
+  // A counting sort into `spare` that visits only the sets with misses. A cursor is zero between
+  // batches, then its set's count, then kPlaced + the next free place of the set.
+  //
+  // Most sets have one miss. Those go last, where their loops all take one turn and so are
+  // predicted. Returns where they start.
+  std::size_t group_by_set(const Misses& misses) {
+    std::uint32_t* const cursors = cursors_;
+    Request* const spare = misses.spare;
+    for (const Request& request : misses.requests) ++cursors[request.set];
+    std::uint32_t next_set_start = 0;
+    auto first_alone = static_cast<std::uint32_t>(misses.requests.size());
+    for (const Request request : misses.requests) {
+      const std::uint32_t cursor = cursors[request.set];
+      const std::uint32_t is_alone = mask_if(cursor == 1);
+      const std::uint32_t is_placed = mask_if(cursor >= kPlaced);
+      const std::uint32_t is_new = ~(is_alone | is_placed);
+      first_alone += is_alone;
+      const std::uint32_t place =
+          (first_alone & is_alone) | (next_set_start & is_new) | ((cursor - kPlaced) & is_placed);
+      next_set_start += cursor & is_new;
+      spare[place] = request;
+      cursors[request.set] = (kPlaced + place + 1) & ~is_alone;
+    }
+    return first_alone;
   }
 
   std::uint32_t* const cursors_;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 
 #include "kernels/cpu/misses_by_set.h"
+#include "kernels/cpu/opaque.h"
 
 namespace embcache::detail::cpu {
 
@@ -13,18 +15,25 @@ template <typename Tag>
 class SetAssociative {
  public:
   SetAssociative(const CacheSetup& setup, Storage& storage)
-      : tags(storage.metadata<Tag>(setup.options.sets * kWays)),
-        stamps(storage.metadata<std::uint32_t>(setup.options.sets * kWays)),
-        by_set_(setup, storage) {}
+      : sets_(storage.metadata<Set>(setup.options.sets)), by_set_(setup, storage) {}
 
-  std::int64_t probe(const Round& round, std::span<const Request> requests, std::int32_t* found) {
-    find_slots(tags, requests, found);
-    const std::span<const std::int32_t> slots(found, requests.size());
-    for (const std::int32_t slot : slots) prefetch_line(stamps + std::max(slot, 0));
+  Tag& tag(std::size_t slot) const { return sets_[slot / kWays].tags[slot % kWays]; }
+  // A set's are adjacent.
+  std::uint32_t& stamp(std::size_t slot) const { return sets_[slot / kWays].stamps[slot % kWays]; }
+
+  void find(std::span<const Request> requests, std::int32_t* found, bool will_stamp = false) const {
+    find_slots(TagView<Tag>{sets_->tags.data(), sizeof(Set) / sizeof(Tag), will_stamp}, requests,
+               found);
+  }
+
+  std::int64_t probe(const Round round, std::span<const Request> requests, std::int32_t* found) {
+    find(requests, found, /*will_stamp=*/true);
     std::int64_t first_hits = 0;
-    std::uint32_t ignored = round.stamp;  // Takes the misses, which saves a mispredicted branch.
-    for (const std::int32_t slot : slots) {
-      first_hits += restamp(*(slot != kNoSlot ? stamps + slot : &ignored), round) ? 1 : 0;
+    // A stamp of no way takes the misses, which saves a mispredicted branch.
+    std::uint32_t ignored = round.stamp;
+    for (const std::int32_t slot : std::span(found, requests.size())) {
+      std::uint32_t* const own = opaque(&stamp(std::max(slot, 0)));
+      first_hits += restamp(*opaque(slot < 0 ? &ignored : own), round) ? 1 : 0;
     }
     return first_hits;
   }
@@ -33,9 +42,7 @@ class SetAssociative {
   template <typename LookAhead, typename FillSet>
   void for_each_set(const Misses& misses, const LookAhead& look_ahead, const FillSet& fill_set) {
     const auto prefetch_set = [&](const Request& request) {
-      const std::size_t first_slot = std::size_t{request.set} * kWays;
-      prefetch_bytes(tags + first_slot, kWays * sizeof(Tag));
-      prefetch_bytes(stamps + first_slot, kWays * sizeof(std::uint32_t));
+      prefetch_bytes(sets_ + request.set, sizeof(Set));
       look_ahead(request);
     };
     by_set_.for_each(misses, prefetch_set, fill_set);
@@ -44,18 +51,22 @@ class SetAssociative {
   // Gives `slot` to the one key that `requests` ask for.
   void insert(const Round& round, std::int64_t slot, std::span<const Request> requests,
               FillLog& log) {
-    log.inserted(requests[0].key, slot, key_of(tags[slot]));
-    tags[slot] = tag_of<Tag>(requests[0].key);
-    stamps[slot] = round.stamp;
+    log.inserted(requests[0].key, slot, key_of(tag(slot)));
+    tag(slot) = tag_of<Tag>(requests[0].key);
+    stamp(slot) = round.stamp;
     for (const Request& request : requests) {
       round.slots[request.position] = static_cast<std::int32_t>(slot);
     }
   }
 
-  Tag* const tags;
-  std::uint32_t* const stamps;
-
  private:
+  // Side by side, so that a hit takes one walk of the page tables.
+  struct alignas(kLineBytes) Set {
+    std::array<Tag, kWays> tags;
+    std::array<std::uint32_t, kWays> stamps;
+  };
+
+  Set* const sets_;
   MissesBySet by_set_;
 };
 

@@ -4,131 +4,120 @@
 #include <bit>
 
 #include "kernels/cpu/prefetch.h"
+#include "kernels/cpu/tie_order.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/set_search.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "kernels/cpu/bitonic-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace embcache::detail::cpu::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
+
+// A bit for each of a set's ways that holds the tag.
+template <typename Tag>
+HWY_INLINE std::uint32_t match_tag(const Tag* ways, Tag tag) {
+  const hn::CappedTag<Tag, kWays> d;
+  const auto wanted = hn::Set(d, tag);
+  std::uint32_t matches = 0;
+  for (std::size_t way = 0; way < kWays; way += hn::Lanes(d)) {
+    std::array<std::uint8_t, 8> bits{};
+    hn::StoreMaskBits(d, hn::Eq(hn::LoadU(d, ways + way), wanted), bits.data());
+    matches |= static_cast<std::uint32_t>(bits[0] | bits[1] << 8) << way;
+  }
+  return matches;
+}
 
 template <typename Tag>
-HWY_INLINE void search_sets(const Tag* tags, std::span<const Request> requests,
+HWY_INLINE void search_sets(const TagView<Tag> view, std::span<const Request> requests,
                             std::int32_t* found) {
-  constexpr std::size_t kAhead = 16;
-  const hn::CappedTag<Tag, kWays> d;
-  const auto ways_of = [tags](const Request& request) {
-    return tags + std::size_t{request.set} * kWays;
+  constexpr std::size_t kAhead = 24;
+  const auto ways_of = [&](const Request& request) { return view.tags + request.set * view.pitch; };
+  const auto prefetch_set = [&](const Request& request) {
+    for (std::size_t way = 0; way < kWays; way += kLineBytes / sizeof(Tag)) {
+      prefetch_line(ways_of(request) + way);
+    }
   };
-  for (std::size_t i = 0; i < requests.size() + kAhead; ++i) {
-    if (i < requests.size()) {
-      for (std::size_t way = 0; way < kWays; way += kLineBytes / sizeof(Tag)) {
-        prefetch_line(ways_of(requests[i]) + way);
-      }
-    }
-    if (i < kAhead) continue;
-    const Request& request = requests[i - kAhead];
-    const auto wanted = hn::Set(d, tag_of<Tag>(request.key));
-    std::uint32_t matches = 0;
-    for (std::size_t way = 0; way < kWays; way += hn::Lanes(d)) {
-      std::array<std::uint8_t, 8> bits{};
-      hn::StoreMaskBits(d, hn::Eq(hn::Load(d, ways_of(request) + way), wanted), bits.data());
-      matches |= static_cast<std::uint32_t>(bits[0] | bits[1] << 8) << way;
-    }
+  for (const Request& request : requests.first(std::min(kAhead, requests.size()))) {
+    prefetch_set(request);
+  }
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    if (i + kAhead < requests.size()) prefetch_set(requests[i + kAhead]);
+    const Request& request = requests[i];
+    const Tag* ways = ways_of(request);
+    const std::uint32_t matches = match_tag(ways, tag_of<Tag>(request.key));
     // Hits and misses are unpredictable, so select without a branch.
-    const std::uint32_t slot = request.set * kWays + std::countr_zero(matches);
-    found[i - kAhead] = static_cast<std::int32_t>(slot) | -static_cast<std::int32_t>(matches == 0);
-  }
-}
-
-void find_slots_32(const std::uint32_t* tags, std::span<const Request> requests,
-                   std::int32_t* found) {
-  search_sets(tags, requests, found);
-}
-
-void find_slots_64(const std::uint64_t* tags, std::span<const Request> requests,
-                   std::int32_t* found) {
-  search_sets(tags, requests, found);
-}
-
-// The network sorts cost * 32 + way, spread over as many vectors as 32 lanes take.
-using Packed = hn::CappedTag<std::int32_t, 16>;
-constexpr int kLanes = static_cast<int>(hn::MaxLanes(Packed()));
-constexpr int kVectors = kWays / kLanes;
-struct Ways {
-  // GCC compiles an implicit constructor without the target's instructions, which fails on NEON.
-  HWY_INLINE Ways() {}
-
-  hn::Vec<Packed> vectors[kVectors];
-};
-
-// Compares position i with i ^ kPartner. With kHasTies, equal costs stay where they are.
-template <bool kHasTies, int kPartner>
-HWY_INLINE Ways compare_and_swap(const Ways& ways) {
-  constexpr int kHighBit = static_cast<int>(std::bit_floor(unsigned{kPartner}));
-  const Packed d;
-  const auto lane = hn::Iota(d, 0);
-  const auto shuffle = hn::IndicesFromVec(d, hn::Xor(lane, hn::Set(d, kPartner % kLanes)));
-  Ways next;
-#pragma GCC unroll 8
-  for (int v = 0; v < kVectors; ++v) {
-    const auto own = ways.vectors[v];
-    auto other = ways.vectors[v ^ (kPartner / kLanes)];
-    if constexpr (kPartner % kLanes != 0) other = hn::TableLookupLanes(other, shuffle);
-    const auto is_high = hn::TestBit(hn::Add(lane, hn::Set(d, v * kLanes)), hn::Set(d, kHighBit));
-    next.vectors[v] = hn::IfThenElse(is_high, hn::Max(own, other), hn::Min(own, other));
-    if constexpr (kHasTies) {
-      const auto is_tied = hn::Lt(hn::Xor(own, other), hn::Set(d, kWays));
-      next.vectors[v] = hn::IfThenElse(is_tied, own, next.vectors[v]);
+    const std::uint32_t way = std::countr_zero(matches);
+    found[i] = static_cast<std::int32_t>((request.set * kWays + way) | -(way / kWays));
+    if (view.prefetches_stamps) {
+      prefetch_line(reinterpret_cast<const std::uint32_t*>(ways + kWays) + way % kWays);
     }
   }
-  return next;
 }
 
-template <bool kHasTies, int... kPartners>
-HWY_INLINE Ways run_steps(Ways ways) {
-  ((ways = compare_and_swap<kHasTies, kPartners>(ways)), ...);
-  return ways;
+void find_slots_32(TagView<std::uint32_t> view, std::span<const Request> requests,
+                   std::int32_t* found) {
+  search_sets(view, requests, found);
 }
 
-template <bool kHasTies>
-HWY_INLINE void store_order(const Ways& unsorted, std::uint32_t* order) {
-  const Packed d;
-  const Ways ways = run_steps<kHasTies, 1, 3, 1, 7, 2, 1, 15, 4, 2, 1, 31, 8, 4, 2, 1>(unsorted);
-  for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
-    hn::StoreU(hn::And(ways.vectors[v], hn::Set(d, kWays - 1)), d,
-               reinterpret_cast<std::int32_t*>(order) + v * kLanes);
+void find_slots_64(TagView<std::uint64_t> view, std::span<const Request> requests,
+                   std::int32_t* found) {
+  search_sets(view, requests, found);
+}
+
+HWY_INLINE std::uint32_t lowest_of(const std::uint32_t* values) {
+  const hn::CappedTag<std::uint32_t, 8> d;
+  auto lowest = hn::LoadU(d, values);
+  for (std::size_t way = hn::Lanes(d); way < kWays; way += hn::Lanes(d)) {
+    lowest = hn::Min(lowest, hn::LoadU(d, values + way));
   }
+  return hn::GetLane(hn::MinOfLanes(d, lowest));
 }
 
-// False, with no order, if a cost is too large to share a lane with its way.
-bool order_small_costs(const std::uint32_t* costs, std::uint32_t* order) {
-  const Packed d;
-  auto all_bits = hn::Zero(d);
-  Ways ways;
-  for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
-    const auto cost = hn::LoadU(d, reinterpret_cast<const std::int32_t*>(costs) + v * kLanes);
-    all_bits = hn::Or(all_bits, cost);
-    const auto way = hn::Add(hn::Iota(d, 0), hn::Set(d, static_cast<int>(v * kLanes)));
-    ways.vectors[v] = hn::Or(hn::ShiftLeft<5>(cost), way);
+// The network runs on bytes: each cost's excess over the lowest, up to a cap. Capping some ways
+// does not change the paths of the others. False if one of the first `count` is capped.
+HWY_NOINLINE bool order_by_excess(const std::uint32_t* HWY_RESTRICT costs, std::uint32_t least,
+                                  std::size_t count, std::uint32_t* HWY_RESTRICT order) {
+  constexpr std::uint32_t kCap = UINT8_MAX;
+  std::array<std::uint8_t, kWays> excess;
+  for (int way = 0; way < kWays; ++way) excess[way] = std::min(costs[way] - least, kCap);
+  static constexpr auto kWayNumbers = tabulate<std::uint8_t>([](int way) { return way; });
+  const CostedWays result = run_network(
+      CostedWays{CostedWays::Bytes(excess.data()), CostedWays::Bytes(kWayNumbers.data())});
+  std::array<std::uint8_t, kWays> ways;
+  result.costs.store(excess.data());
+  result.ways.store(ways.data());
+  std::copy(ways.begin(), ways.end(), order);
+  return excess[count - 1] < kCap;
+}
+
+std::uint32_t cheapest_way(const std::uint32_t* costs, const TieOrder& ties) {
+  return ties.way_at(match_tag(costs, lowest_of(costs)), 0);
+}
+
+bool order_costs(const std::uint32_t* costs, std::size_t count, const TieOrder& ties,
+                 std::uint32_t* order) {
+  constexpr std::size_t kMostByTable = 4;
+  const std::uint32_t least = lowest_of(costs);
+  const std::uint32_t cheapest = match_tag(costs, least);
+  order[0] = ties.way_at(cheapest, 0);
+  if (count == 1) return true;
+  if (count > std::min(hwy::PopCount(cheapest), kMostByTable)) {
+    return order_by_excess(costs, least, count, order);
   }
-  if (!hn::AllTrue(d, hn::Eq(hn::ShiftRight<26>(all_bits), hn::Zero(d)))) return false;
-  store_order<true>(ways, order);
+  for (std::size_t place = 1; place < count; ++place) order[place] = ties.way_at(cheapest, place);
   return true;
 }
 
 void order_ranks(const std::uint32_t* ranks, std::size_t count, std::uint32_t* order) {
-  const Packed d;
-  Ways ways;
-  for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
-    ways.vectors[v] = hn::LoadU(d, reinterpret_cast<const std::int32_t*>(ranks) + v * kLanes);
+  if (count <= 1) {
+    order[0] = lowest_of(ranks) % kWays;
+    return;
   }
-  if (count > 1) return store_order<false>(ways, order);
-  auto lowest = ways.vectors[0];
-  for (int v = 1; v < kVectors; ++v) lowest = hn::Min(lowest, ways.vectors[v]);
-  order[0] = hn::GetLane(hn::MinOfLanes(d, lowest)) % kWays;
+  run_network(Ways<std::uint32_t>(ranks)).store(order);
+  for (int place = 0; place < kWays; ++place) order[place] %= kWays;
 }
 
 // Plain loops, which the compiler vectorises for each target.
@@ -177,47 +166,62 @@ namespace {
 
 HWY_EXPORT(find_slots_32);
 HWY_EXPORT(find_slots_64);
-HWY_EXPORT(order_small_costs);
+HWY_EXPORT(order_costs);
+HWY_EXPORT(cheapest_way);
 HWY_EXPORT(order_ranks);
 HWY_EXPORT(age_and_rank_set);
 HWY_EXPORT(match_prints);
 
+const TieOrder& tie_order() {
+  static const TieOrder kTies;
+  return kTies;
+}
+
 // Ranks compare and tie exactly as the costs do, and are always small.
 template <typename Cost>
-WayOrder order_by_rank(const Cost* costs) {
+[[gnu::noinline]] WayOrder order_by_rank(const Cost* costs) {
   WayOrder ranks{};
   for (int way = 0; way < kWays; ++way) {
     ranks[way] = std::count_if(costs, costs + kWays, [&](Cost cost) { return cost < costs[way]; });
   }
   WayOrder order{};
-  HWY_DYNAMIC_DISPATCH(order_small_costs)(ranks.data(), order.data());
+  HWY_DYNAMIC_DISPATCH(order_costs)(ranks.data(), kWays, tie_order(), order.data());
   return order;
 }
 
 }  // namespace
 
-void find_slots(const std::uint32_t* tags, std::span<const Request> requests, std::int32_t* found) {
-  HWY_DYNAMIC_DISPATCH(find_slots_32)(tags, requests, found);
+void find_slots(TagView<std::uint32_t> view, std::span<const Request> requests,
+                std::int32_t* found) {
+  HWY_DYNAMIC_DISPATCH(find_slots_32)(view, requests, found);
 }
 
-void find_slots(const std::uint64_t* tags, std::span<const Request> requests, std::int32_t* found) {
-  HWY_DYNAMIC_DISPATCH(find_slots_64)(tags, requests, found);
+void find_slots(TagView<std::uint64_t> view, std::span<const Request> requests,
+                std::int32_t* found) {
+  HWY_DYNAMIC_DISPATCH(find_slots_64)(view, requests, found);
 }
 
-WayOrder victim_order(const std::uint32_t* costs) {
+std::uint32_t first_victim(const std::uint32_t* costs) {
+  return HWY_DYNAMIC_DISPATCH(cheapest_way)(costs, tie_order());
+}
+
+WayOrder victim_order(const std::uint32_t* costs, std::size_t count) {
   WayOrder order;
-  if (HWY_DYNAMIC_DISPATCH(order_small_costs)(costs, order.data())) return order;
-  return order_by_rank(costs);
+  count = std::clamp<std::size_t>(count, 1, kWays);
+  if (!HWY_DYNAMIC_DISPATCH(order_costs)(costs, count, tie_order(), order.data())) {
+    order = order_by_rank(costs);
+  }
+  return order;
 }
 
-WayOrder victim_order(const std::uint64_t* costs) {
+WayOrder victim_order(const std::uint64_t* costs, std::size_t count) {
   WayOrder narrow;
   std::uint64_t all_bits = 0;
   for (int way = 0; way < kWays; ++way) {
     narrow[way] = static_cast<std::uint32_t>(costs[way]);
     all_bits |= costs[way];
   }
-  return all_bits <= UINT32_MAX ? victim_order(narrow.data()) : order_by_rank(costs);
+  return all_bits <= UINT32_MAX ? victim_order(narrow.data(), count) : order_by_rank(costs);
 }
 
 SetRanks age_and_rank(std::uint16_t* histories, std::uint32_t* ghosts, unsigned misses,

@@ -31,15 +31,30 @@ std::int64_t key_of(Tag tag) {
 
 inline bool keys_fit_32_bits(const TablesView& tables) { return tables.total_keys <= UINT32_MAX; }
 
+// Where the sets' tags are.
+template <typename Tag>
+struct TagView {
+  const Tag* tags;
+  std::size_t pitch = kWays;  // In tags, from one set to the next.
+  // Each set's tags are followed by a 32-bit stamp for each way, which a hit is about to need.
+  bool prefetches_stamps = false;
+};
+
 // Sets found[i] to the slot that holds requests[i], or kNoSlot.
-void find_slots(const std::uint32_t* tags, std::span<const Request> requests, std::int32_t* found);
-void find_slots(const std::uint64_t* tags, std::span<const Request> requests, std::int32_t* found);
+void find_slots(TagView<std::uint32_t> view, std::span<const Request> requests,
+                std::int32_t* found);
+void find_slots(TagView<std::uint64_t> view, std::span<const Request> requests,
+                std::int32_t* found);
 
 using WayOrder = std::array<std::uint32_t, kWays>;
 
-// Ways by rising cost, with ties where FBGEMM's bitonic network leaves them.
-WayOrder victim_order(const std::uint32_t* costs);
-WayOrder victim_order(const std::uint64_t* costs);
+// Ways by rising cost, with ties where FBGEMM's bitonic network leaves them. Only the first
+// `count` are to be read.
+WayOrder victim_order(const std::uint32_t* costs, std::size_t count = kWays);
+WayOrder victim_order(const std::uint64_t* costs, std::size_t count = kWays);
+
+// The first of that order, which is all that most sets need in a batch.
+std::uint32_t first_victim(const std::uint32_t* costs);
 
 // The eviction_rank of each of a set's ways and ghosts.
 struct SetRanks {

@@ -75,6 +75,38 @@ TEST(VictimOrder, HoldsForCostsOfAnySize) {
   }
 }
 
+// Few distinct costs go by the tables of ties, and a wide spread passes the byte network's cap.
+TEST(VictimOrder, EveryShortCutGivesTheNetworksWays) {
+  std::mt19937_64 random(3);
+  for (const unsigned spread : {1, 2, 3, 8, 40, 256, 300, 9000}) {
+    for (int trial = 0; trial < 300; ++trial) {
+      std::vector<std::uint32_t> costs(kWays);
+      const std::uint32_t least = random() % 2 * (UINT32_MAX - spread);
+      for (std::uint32_t& cost : costs) cost = least + random() % spread;
+      const std::vector<int> expected = testing::model_victim_order({costs.begin(), costs.end()});
+      ASSERT_EQ(cpu::first_victim(costs.data()), expected[0]);
+      for (const int count : {1, 2, 3, 4, 5, 17, 32}) {
+        const cpu::WayOrder order = cpu::victim_order(costs.data(), count);
+        ASSERT_TRUE(std::equal(order.begin(), order.begin() + count, expected.begin())) << count;
+      }
+    }
+  }
+}
+
+// Long enough for each worker to keep its recent hits, and to give that up on the uniform batch.
+TEST(RecentHits, LeaveSlotsAndCountersAsTheModelHasThem) {
+  for (const int threads : {1, 2}) {
+    testing::CacheRig rig({.threads = threads}, {.tables = {{30000, 1}, {9000, 1}}},
+                          {.sets = 100, .max_indices = 30000});
+    std::mt19937_64 random(4);
+    for (const double skew : {12, 12, 1, 12}) {
+      const testing::Bags bags =
+          testing::random_bags(rig.specs(), {.samples = 500, .max_bag = 40, .skew = skew}, random);
+      rig.expect_batch_matches_model(bags);
+    }
+  }
+}
+
 TEST(RowCounts, AWrongBoundOnDistinctRowsIsAnError) {
   const Tables tables({}, {.tables = {{1'000'000, 1}}, .has_weights = false});
   Cache cache(tables, {.policy = Policy::kLfu, .max_indices = 100, .max_distinct_rows = 4});
