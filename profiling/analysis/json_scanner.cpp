@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -21,9 +22,41 @@ constexpr std::size_t kChunkBytes = 256 << 10;
 bool is_white(char byte) { return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t'; }
 
 std::int64_t newlines_in(std::string_view text) {
+  // Lines are short. Pieces of a fixed size let the compiler count them as vectors.
+  constexpr std::size_t kPiece = 128;
   std::int64_t count = 0;
-  for (auto at = text.find('\n'); at != text.npos; at = text.find('\n', at + 1)) ++count;
-  return count;
+  for (; text.size() >= kPiece; text.remove_prefix(kPiece)) {
+    std::uint8_t in_piece = 0;
+    for (std::size_t i = 0; i < kPiece; ++i) in_piece += text[i] == '\n' ? 1 : 0;
+    count += in_piece;
+  }
+  return count + std::ranges::count(text, '\n');
+}
+
+// Moves on, 8 bytes at a time, to a byte that may be a bracket or a backslash, and follows the
+// quotes on the way. It always leaves a byte before `end`.
+std::size_t skip_to_bracket(const char* text, std::size_t at, std::size_t end, bool& is_in_string) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr std::uint64_t kEach = 0x0101010101010101;
+  constexpr std::uint64_t kLowBits = 0x7F * kEach;
+  // The top bit of a byte marks it.
+  std::uint64_t odd_quotes = 0;
+  for (std::uint64_t word = 0; at + sizeof(word) < end; at += sizeof(word)) {
+    std::memcpy(&word, text + at, sizeof(word));
+    const std::uint64_t unlike = word ^ '"' * kEach;
+    const std::uint64_t quotes = ~(((unlike & kLowBits) + kLowBits) | unlike | kLowBits);
+    // In lower case, all five are '{' or above.
+    const std::uint64_t lower = (word | ' ' * kEach) & kLowBits;
+    const std::uint64_t stops = (lower + (0x80 - '{') * kEach) & ~kLowBits;
+    if (stops != 0) {
+      odd_quotes ^= quotes & (stops - 1) & ~stops;
+      at += std::countr_zero(stops) / 8;
+      break;
+    }
+    odd_quotes ^= quotes;
+  }
+  is_in_string = is_in_string != (__builtin_parityll(odd_quotes) != 0);
+  return at;
 }
 
 // Whether a file's last byte that is not white space is plainly not a closing bracket.
@@ -140,6 +173,7 @@ std::string_view JsonScanner::value() {
     const char* const text = window_.data();
     std::size_t at = next_;
     for (; at < end_; ++at) {
+      if (depth > 0) at = skip_to_bracket(text, at, end_, is_in_string);
       const char byte = text[at];
       if (is_in_string) {
         if (byte == '\\') ++at;  // Possibly past end_, where the next chunk will be.

@@ -51,7 +51,8 @@ void for_each_element(ondemand::value& value, const Visit& visit) {
   for (ondemand::value element : array) visit(element);
 }
 
-std::string_view* event_field(EventText& event, std::string_view key) {
+// Flattened, so that each comparison is of a length and a constant, and not a call.
+[[gnu::flatten]] std::string_view* event_field(EventText& event, std::string_view key) {
   if (key == "ph") return &event.phase;
   if (key == "cat") return &event.category;
   if (key == "name") return &event.name;
@@ -61,7 +62,7 @@ std::string_view* event_field(EventText& event, std::string_view key) {
   return key == "dur" ? &event.dur : nullptr;
 }
 
-std::string_view* event_argument(EventText& event, std::string_view key) {
+[[gnu::flatten]] std::string_view* event_argument(EventText& event, std::string_view key) {
   if (key == "correlation") return &event.correlation;
   if (key == "stream") return &event.stream;
   if (key == "sycl queue") return &event.sycl_queue;

@@ -291,6 +291,15 @@ TEST(TraceFormats, AnEventMayStraddleTheReadersChunksAtAnyByte) {
   }
 }
 
+TEST(TraceFormats, BracketsAndQuotesInANameMayFallAnywhereInAWord) {
+  for (std::size_t before = 0; before < 16; ++before) {
+    const std::string start(before, 'k');
+    const std::string name = start + "]|~\xC3\xBB}\\\"{[\\\\";
+    ASSERT_EQ(listing(analyzed(trace_text({kernel_event(name, 1, 0, 3)})).device.kernels),
+              start + "]|~\xC3\xBB}\"{[\\ 1 3; ");
+  }
+}
+
 TEST(TraceErrors, EveryTruncationIsNamed) {
   const std::string text = trace_text({kernel_event("k", 1, 0, 3)}, R"(,"embcache_batches":12)");
   for (const std::string& whole : {text, gzip_members({text})}) {
