@@ -227,6 +227,8 @@ else()
 endif()
 target_link_libraries(embcache_machine PUBLIC embcache embcache_cupti)
 
+add_subdirectory(peers)
+
 add_executable(embcache_cli cli/main.cpp)
 set_target_properties(embcache_cli PROPERTIES OUTPUT_NAME embcache)
 target_link_libraries(embcache_cli PRIVATE embcache_bench embcache_machine)

@@ -1,0 +1,71 @@
+"""The table, in Markdown, and the speed-ups."""
+
+import math
+from dataclasses import dataclass
+
+from peers.figures import Comparison
+from peers.machine import Machine
+from peers.rows import ROWS
+
+HEADINGS = ("Row", "Threads", "embcache", "Fastest peer", "Its speed", "Ratio", "Target")
+
+
+@dataclass(frozen=True)
+class Line:
+    row: str
+    threads: int
+    work: float
+    comparison: Comparison
+
+
+def speedups(lines: list[Line]) -> dict[str, float]:
+    """Each row's lowest ratio, of any thread count."""
+    return {
+        line.row: min(other.comparison.ratio for other in lines if other.row == line.row)
+        for line in lines
+    }
+
+
+def _speed(line: Line, seconds: float, machine: Machine) -> str:
+    row = ROWS[line.row]
+    if row.unit == "s":
+        return f"{seconds:.3g} s"
+    rate = line.work / seconds
+    if row.ceiling is None:
+        return f"{rate:.1f} {row.unit}"
+    share = rate / machine.ceilings[row.ceiling, line.threads]
+    return f"{rate:.1f} {row.unit}, {share:.2f} of `{row.ceiling}`"
+
+
+def _rounded_down(ratio: float) -> str:
+    """So that a miss never reads as its target."""
+    digits = 2 if ratio < 10 else 1
+    return f"{math.floor(round(ratio * 10**digits, 6)) / 10**digits:.{digits}f}"
+
+
+def _cells(line: Line, machine: Machine) -> tuple[str, ...]:
+    figures, target = line.comparison, ROWS[line.row].target
+    return (
+        f"`{line.row}`",
+        str(line.threads),
+        _speed(line, figures.our_seconds, machine),
+        figures.peer,
+        _speed(line, figures.peer_seconds, machine),
+        "{}x ({} to {})".format(*map(_rounded_down, (figures.ratio, *figures.quartiles))),
+        f"{target:g}x, {'met' if figures.ratio >= target else 'missed'}",
+    )
+
+
+def table(lines: list[Line], machine: Machine) -> str:
+    cells = [HEADINGS, *(_cells(line, machine) for line in lines)]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    cells.insert(1, tuple("-" * width for width in widths))
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in cells)
+
+
+def ceilings(machine: Machine) -> str:
+    return "; ".join(
+        f"`{name}` is {machine.ceilings[name, 1]:.1f} GB/s on 1 thread and "
+        f"{machine.ceilings[name, 2]:.1f} on 2"
+        for name in ("read", "copy")
+    )
