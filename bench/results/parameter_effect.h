@@ -5,17 +5,22 @@
 #include <array>
 #include <string_view>
 
+#include "bench/sweep/config.h"
+
 namespace embcache::bench {
 
 enum class ParameterEffect { kNone, kTimes, kTimesAndCounters };
 
-inline ParameterEffect effect_of_parameter(std::string_view name) {
-  // The workload's hash stands for the request files.
-  constexpr std::array kIdle = {"allow_oversubscription", "repetitions", "requests"};
+inline ParameterEffect effect_of_parameter(std::string_view name, const Config& config) {
+  // The workload's hash stands for the request files. The size that was asked for is in the name,
+  // and the rest is what the build made of it.
+  constexpr std::array kIdle = {"allow_oversubscription", "cache_load_factor", "cache_sets",
+                                "repetitions", "requests"};
   constexpr std::array kTiming = {"counters",    "dense_mflop",        "flush_bytes",
                                   "graph",       "index_type",         "launch_gaps",
                                   "num_warmups", "prefetch_algorithm", "threads"};
-  if (std::ranges::count(kIdle, name) > 0) return ParameterEffect::kNone;
+  const bool is_derived = name == "staging_bytes" && config.has("cache_bytes");
+  if (is_derived || std::ranges::count(kIdle, name) > 0) return ParameterEffect::kNone;
   return std::ranges::count(kTiming, name) > 0 ? ParameterEffect::kTimes
                                                : ParameterEffect::kTimesAndCounters;
 }

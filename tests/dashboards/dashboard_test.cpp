@@ -74,6 +74,14 @@ TEST_F(Dashboard, EachChangeHasItsCause) {
               ElementsAre(StartsWith("6 slower | The prefetch stage got slower")));
 }
 
+TEST_F(Dashboard, ACacheThatTheBuildMadeSmallerIsAChangeAndNoNewSetup) {
+  const Json data = draw(0, [](bench::Report& report, int night) {
+    report.results = {made_up_result("lru", 40, 60, night < 6 ? 100 : 150)};
+    report.results[0].config.set("cache_sets", std::int64_t{night < 6 ? 8 : 7});
+  });
+  EXPECT_THAT(changes_of(data), ElementsAre(StartsWith("6 more_misses")));
+}
+
 TEST_F(Dashboard, AFailureIsNoSpeedUp) {
   const Json data = draw(4, [](bench::Report& report, int night) {
     if (night >= 8) return;

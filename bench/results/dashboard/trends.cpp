@@ -58,7 +58,7 @@ SetupDifference setup_difference(const ResultSummary& before, const ResultSummar
   if (before.config != after.config) {
     const Config& old = before.config->config;
     for (const auto& [name, value] : after.config->config.fields()) {
-      const ParameterEffect effect = effect_of_parameter(name);
+      const ParameterEffect effect = effect_of_parameter(name, old);
       if (!old.has(name) || effect == ParameterEffect::kNone) continue;
       // As text, since a tool that rewrote the file may have made 1 of 1.0.
       if (old.at(name) == value || plain_text(old.at(name)) == plain_text(value)) continue;
