@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import sys
+import weakref
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
@@ -20,6 +22,9 @@ ArrayT = TypeVar("ArrayT", NDArray[Any], "torch.Tensor")
 
 INDEX_TYPES = ("int32", "int64")
 VALUE_TYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
+
+_storage_serials: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+_serials = itertools.count()
 
 
 def is_tensor(value: object) -> bool:
@@ -130,6 +135,23 @@ def lend(array: Array) -> Any:
     return module.utils.dlpack.to_dlpack(array)
 
 
+def stamp_of(*tensors: Any) -> tuple[int, bool]:
+    """A number for the contents that does not read them, and whether a write would change it."""
+    parts = [
+        (
+            # An address would not do: the allocator soon gives a freed one to another batch.
+            _storage_serials.setdefault(tensor.untyped_storage(), next(_serials)),
+            tensor.storage_offset(),
+            tensor.shape,
+            tensor.stride(),
+            tensor.dtype,
+            None if tensor.is_inference() else tensor._version,
+        )
+        for tensor in tensors
+    ]
+    return hash(tuple(parts)), not any(tensor.is_inference() for tensor in tensors)
+
+
 @contextmanager
 def current_stream(device: str) -> Iterator[int]:
     """Makes a GPU current, and gives the handle of the caller's stream on it. 0 for the CPU."""
@@ -138,4 +160,9 @@ def current_stream(device: str) -> Iterator[int]:
         return
     cuda = sys.modules["torch"].cuda
     with cuda.device(device):
+        if cuda.is_current_stream_capturing():
+            raise RuntimeError(
+                "embcache cannot be captured in a CUDA graph, since its calls allocate and wait "
+                "for earlier ones; call it outside the graph"
+            )
         yield cuda.current_stream().cuda_stream

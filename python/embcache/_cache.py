@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import enum
-import operator
-import re
 import threading
 import warnings
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
@@ -73,16 +70,19 @@ class CacheBase(ABC, Generic[OwnArray]):
         that a batch may have. The other options mean what the flags of `embcache bench cache` do.
         """
         super().__init__()
-        self._shapes, initial = _shapes_and_values(tables)
-        self._precision = str(weights_precision or _precision_of(initial)).lower()
-        self._output_type = VALUE_TYPES[_choice("output_dtype", output_dtype, list(VALUE_TYPES))]
-        self._is_mean = _choice("pooling", pooling, ["sum", "mean"]) == "mean"
+        self._shapes, initial = _options.shapes_and_values(tables)
+        self._precision = str(weights_precision or _options.precision_of(initial)).lower()
+        self._output_type = VALUE_TYPES[
+            _options.choice("output_dtype", output_dtype, list(VALUE_TYPES))
+        ]
+        self._is_mean = _options.choice("pooling", pooling, ["sum", "mean"]) == "mean"
         is_trainable = self._precision in VALUE_TYPES
         self._optimizer = str(
             optimizer or (self._default_optimizer if is_trainable else "none")
         ).lower()
+        self._learning_rate = _options.learning_rate(learning_rate)
         self._is_counting = bool(gather_uvm_cache_stats)
-        self._device = _device_named(device)
+        self._device = _options.device_named(device)
         options = {
             "policy": policy,
             "cache_load_factor": cache_load_factor,
@@ -95,7 +95,7 @@ class CacheBase(ABC, Generic[OwnArray]):
             "weights_precision": self._precision,
             "cache_precision": cache_precision,
             "optimizer": self._optimizer,
-            "learning_rate": learning_rate,
+            "learning_rate": self._learning_rate,
             "eps": eps,
             "stochastic_rounding": stochastic_rounding,
             "seed": seed,
@@ -119,9 +119,8 @@ class CacheBase(ABC, Generic[OwnArray]):
         self._total_dim = sum(dim for _, dim in self._shapes)
         self._lock = threading.Lock()
         self._last_work: Any = None
-        # On a GPU a prefetched batch is known by its address, which must stay its own.
-        self._prefetched: deque[_core.Batch] = deque(maxlen=self._core.pipeline_depth() + 1)
         self._printed = np.zeros(len(UVMCacheStatsIndex), np.int64)
+        self._finish_init()
 
     @property
     def device(self) -> str:
@@ -137,6 +136,21 @@ class CacheBase(ABC, Generic[OwnArray]):
         """How many batches ahead of its prefetch to announce each one. 0 under other policies."""
         return self._core.announced_ahead()
 
+    @property
+    def learning_rate(self) -> float:
+        return self._learning_rate
+
+    @learning_rate.setter
+    def learning_rate(self, lr: float) -> None:
+        self.set_learning_rate(lr)
+
+    def set_learning_rate(self, lr: float) -> None:
+        """For the backward passes from now on. A change rebuilds the optimizer, and waits."""
+        lr = _options.learning_rate(lr)
+        with self._turn() as stream:
+            self._core.set_learning_rate(lr, stream)
+            self._learning_rate = lr
+
     def announce(self, indices: Array, offsets: Array, *, check: bool = False) -> None:
         """Tells the lookahead policy of a batch to come. Announce every batch, in order."""
         batch = self._lend(*self._checked_batch(indices, offsets))
@@ -149,10 +163,9 @@ class CacheBase(ABC, Generic[OwnArray]):
         Bag b of table t is indices[offsets[t * B + b] : offsets[t * B + b + 1]]. A negative index
         is pruned. Batches on the CPU are always checked, and those on a GPU with `check=True`.
         """
-        batch = self._lend(*self._checked_batch(indices, offsets))
+        batch = self._lend_stamped(*self._checked_batch(indices, offsets))
         with self._turn(batch, check) as stream:
             self._core.prefetch(batch, stream)
-            self._hold(batch)
 
     def flush(self) -> None:
         """Writes the updated rows back to the weights, and waits. They stay cached."""
@@ -222,6 +235,9 @@ class CacheBase(ABC, Generic[OwnArray]):
         ]
         return result
 
+    def _finish_init(self) -> None:
+        """Lets a subclass add to the constructor without repeating its signature."""
+
     @abstractmethod
     def _own_weights(self, weights: NDArray[Any]) -> OwnArray: ...
 
@@ -233,10 +249,9 @@ class CacheBase(ABC, Generic[OwnArray]):
         if self._output_type == "bfloat16" and isinstance(indices, np.ndarray):
             raise TypeError("indices must be a tensor for output_dtype bf16, which NumPy lacks")
         output = _arrays.empty(indices, self._output_shape(offsets), self._output_type)
-        batch = self._lend(indices, offsets, weights)
+        batch = self._lend_stamped(indices, offsets, weights)
         with self._turn(batch, check) as stream:
-            if self._core.forward(batch, _arrays.lend(output), stream):
-                self._hold(batch)
+            self._core.forward(batch, _arrays.lend(output), stream)
         return output
 
     def _backward(
@@ -283,9 +298,11 @@ class CacheBase(ABC, Generic[OwnArray]):
         )
         return _core.Batch(cast(Any, indices), cast(Any, offsets), weights, self._is_mean)
 
-    def _hold(self, batch: _core.Batch) -> None:
+    def _lend_stamped(self, indices: Array, offsets: Array, weights: Array | None) -> _core.Batch:
+        batch = self._lend(indices, offsets, weights)
         if self._device != "cpu":
-            self._prefetched.append(batch)
+            batch.stamp(*_arrays.stamp_of(indices, offsets))
+        return batch
 
     @contextmanager
     def _turn(self, batch: _core.Batch | None = None, check: bool = False) -> Iterator[int]:
@@ -338,7 +355,7 @@ class EmbeddingCache(CacheBase[NDArray[Any]]):
     ) -> ArrayT:
         """The pooled bags: a row for each sample, with the tables side by side.
 
-        It takes the oldest prefetch that no forward pass has taken, or else prefetches itself.
+        It takes the prefetch of this batch if one is waiting, or else prefetches itself.
         The output is an array or a tensor, as `indices` is.
         """
         _arrays.refuse_autograd("per_sample_weights", per_sample_weights)
@@ -364,52 +381,3 @@ class EmbeddingCache(CacheBase[NDArray[Any]]):
 
     def _own_stats(self, stats: NDArray[np.int64]) -> NDArray[Any]:
         return stats
-
-
-def _shapes_and_values(tables: Any) -> tuple[list[tuple[int, int]], dict[int, Array]]:
-    if not isinstance(tables, Sequence) or isinstance(tables, str):
-        raise TypeError(f"tables must be a list, not {type(tables).__name__}")
-    shapes = []
-    values = {}
-    for t, table in enumerate(tables):
-        if not isinstance(table, (tuple, list, int)):
-            values[t] = _arrays.checked(f"tables[{t}]", table, VALUE_TYPES.values(), ndim=2)
-            table = values[t].shape
-        try:
-            rows, dim = map(operator.index, cast(Any, table))
-        except (TypeError, ValueError):
-            raise TypeError(f"tables[{t}] must be (rows, dim) or a 2-D array") from None
-        if max(abs(rows), abs(dim)) >= 1 << 63:
-            raise ValueError(f"tables[{t}] is too large: {rows} by {dim}")
-        shapes.append((rows, dim))
-    return shapes, values
-
-
-def _precision_of(values: dict[int, Array]) -> str:
-    """That of the arrays if they agree, and otherwise fp32, which holds them all."""
-    dtypes = {_arrays.dtype_of(array) for array in values.values()}
-    return next((name for name, dtype in VALUE_TYPES.items() if dtypes == {dtype}), "fp32")
-
-
-def _choice(name: str, value: object, choices: list[str]) -> str:
-    if str(value).lower() not in choices:
-        raise ValueError(f"{name} must be {_arrays.one_of(choices)}, not {value!r}")
-    return str(value).lower()
-
-
-def _device_named(device: object) -> str:
-    match = re.fullmatch(r"cpu|cuda(?::(\d+))?", str(device))
-    if match is None:
-        raise ValueError(f"device must be cpu, cuda or cuda:N, not {device!r}")
-    if match[0] == "cpu":
-        return "cpu"
-    try:
-        import torch
-    except ImportError as error:
-        raise RuntimeError(f"device {device} needs PyTorch, which is not installed") from error
-    if not torch.cuda.is_available():
-        raise RuntimeError(f"device {device} needs a GPU, and PyTorch sees none")
-    ordinal = torch.cuda.current_device() if match[1] is None else int(match[1])
-    if ordinal >= torch.cuda.device_count():
-        raise ValueError(f"device {device} is not among the {torch.cuda.device_count()} GPUs")
-    return f"cuda:{ordinal}"

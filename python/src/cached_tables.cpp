@@ -22,6 +22,9 @@ using bench::Config;
 using bench::Kind;
 using bench::refuse;
 
+// A caller that only prefetches must not grow the queue for ever.
+constexpr std::size_t kMaxWaitingPrefetches = 1024;
+
 Config cache_config(const bench::Arguments& arguments) {
   const bench::Parameters own = {{.name = "weights_precision",
                                   .kind = Kind::kChoice,
@@ -99,15 +102,14 @@ CacheOptions cache_options(const Tables& tables, const bench::Arguments& argumen
   return options;
 }
 
-std::optional<Optimizer> optimizer_for(const Tables& tables, const Config& config) {
-  if (config.text("optimizer") == "none") return std::nullopt;
-  return Optimizer(tables, {.rule = config.text("optimizer") == "sgd" ? UpdateRule::kSgd
-                                                                      : UpdateRule::kRowwiseAdagrad,
-                            .learning_rate = static_cast<float>(config.real("learning_rate")),
-                            .eps = static_cast<float>(config.real("eps")),
-                            .stochastic_rounding = config.is_on("stochastic_rounding"),
-                            .seed = static_cast<std::uint64_t>(config.integer("seed")),
-                            .max_indices = config.integer("max_indices")});
+OptimizerOptions optimizer_options(const Config& config) {
+  return {
+      .rule = config.text("optimizer") == "sgd" ? UpdateRule::kSgd : UpdateRule::kRowwiseAdagrad,
+      .learning_rate = static_cast<float>(config.real("learning_rate")),
+      .eps = static_cast<float>(config.real("eps")),
+      .stochastic_rounding = config.is_on("stochastic_rounding"),
+      .seed = static_cast<std::uint64_t>(config.integer("seed")),
+      .max_indices = config.integer("max_indices")};
 }
 
 std::span<std::byte> tally_of(Cache& cache) {
@@ -127,12 +129,13 @@ CachedTables::CachedTables(const Device& device, const std::vector<Shape>& shape
     : tables_(zeroed_tables(device, shapes, config)),
       options_(cache_options(tables_, arguments, config)),
       cache_(tables_, options_),
-      optimizer_(optimizer_for(tables_, config)),
+      optimizer_options_(optimizer_options(config)),
       recent_(options_.pipeline_depth + 1),
       probed_slots_(device, Placement::kDevice, options_.max_indices * sizeof(std::int32_t)),
       tally_(tally_of(cache_)),
       tally_before_prefetch_(device, Placement::kDevice, tally_.size()),
       tally_before_reset_(device, Placement::kDevice, tally_.size()) {
+  if (config.text("optimizer") != "none") optimizer_.emplace(tables_, optimizer_options_);
   for (Prefetched& prefetched : recent_) {
     prefetched.slots = Buffer(device, Placement::kDevice, probed_slots_.size());
   }
@@ -180,14 +183,11 @@ void CachedTables::check(const Batch& batch, Stream stream) const {
 }
 
 // By content where the host can read it, so that a refilled array is not taken for the old batch.
-std::uint64_t CachedTables::identity_of(const Batch& batch) const {
+std::uint64_t CachedTables::identity_of(const Batch& batch, BatchStamp stamp) const {
+  if (device().backend != Backend::kCpu) return stamp.value;
   std::uint64_t identity = 0;
   for (const IndexSpan& part : {batch.indices, batch.offsets}) {
     identity = detail::mix(identity + 2 * part.size() + (part.is_int64() ? 1 : 0));
-    if (device().backend != Backend::kCpu) {
-      identity ^= detail::mix(reinterpret_cast<std::uintptr_t>(part.data()));
-      continue;
-    }
     const HostIndices values(device(), part, nullptr);
     std::uint64_t salt = 0;
     for (std::int64_t i = 0; i < values.size(); ++i) {
@@ -199,16 +199,19 @@ std::uint64_t CachedTables::identity_of(const Batch& batch) const {
 
 void CachedTables::announce(const Batch& batch, Stream stream) { cache_.announce(batch, stream); }
 
-void CachedTables::prefetch(const Batch& batch, Stream stream) {
-  prefetch_as(identity_of(batch), batch, stream);
+void CachedTables::prefetch(const Batch& batch, BatchStamp stamp, Stream stream) {
+  const std::uint64_t identity = identity_of(batch, stamp);
+  prefetch_as(identity, batch, stream);
+  if (waiting_.size() == kMaxWaitingPrefetches) waiting_.pop_front();
+  waiting_.push_back(identity);
 }
 
 void CachedTables::prefetch_as(std::uint64_t identity, const Batch& batch, Stream stream) {
   Prefetched& prefetched = prefetch_number(prefetches_);
   prefetched.batch.reset();
-  // On a GPU the same address may by now hold other indices.
+  // Only the newest serves a batch, since a stamp can miss a write.
   for (Prefetched& other : recent_) {
-    if (device().backend != Backend::kCpu && other.batch == identity) other.batch.reset();
+    if (other.batch == identity) other.batch.reset();
   }
   copy_bytes(device(), tally_before_prefetch_.data(), tally_.data(), tally_.size(), stream);
   cache_.prefetch(batch, prefetched.slots.as<std::int32_t>(), stream);
@@ -217,20 +220,24 @@ void CachedTables::prefetch_as(std::uint64_t identity, const Batch& batch, Strea
   ++prefetches_;
 }
 
-bool CachedTables::forward(const Batch& batch, ValueSpan output, Stream stream) {
-  const std::uint64_t identity = identity_of(batch);
-  const bool is_unprefetched = forwards_ == prefetches_;
-  if (is_unprefetched) prefetch_as(identity, batch, stream);
-  const bool is_locked = prefetches_ - forwards_ <= recent_.size();
-  const Prefetched& prefetched = prefetch_number(forwards_++);
-  if (is_locked && prefetched.batch == identity) {
+void CachedTables::forward(const Batch& batch, BatchStamp stamp, ValueSpan output, Stream stream) {
+  const std::uint64_t identity = identity_of(batch, stamp);
+  const auto taken = std::ranges::find(waiting_, identity);
+  if (taken == waiting_.end()) {
+    // The others keep waiting: this may be an evaluation between the steps of a pipeline.
+    prefetch_as(identity, batch, stream);
+  } else {
+    waiting_.erase(waiting_.begin(), taken + 1);
+    const bool may_have_changed = device().backend != Backend::kCpu && !stamp.follows_writes;
+    if (may_have_changed) return lookup(batch, output, stream);
+  }
+  for (const Prefetched& prefetched : recent_) {
+    if (prefetched.batch != identity) continue;
     const std::span<std::int32_t> slots = prefetched.slots.as<std::int32_t>();
     if (prefetched.needs_refresh) cache_.refresh_slots(batch, slots, stream);
-    cache_.lookup(batch, slots, output, stream);
-  } else {
-    lookup(batch, output, stream);
+    return cache_.lookup(batch, slots, output, stream);
   }
-  return is_unprefetched;
+  lookup(batch, output, stream);
 }
 
 void CachedTables::lookup(const Batch& batch, ValueSpan output, Stream stream) {
@@ -242,6 +249,7 @@ void CachedTables::lookup(const Batch& batch, ValueSpan output, Stream stream) {
 void CachedTables::backward(const Batch& batch, ConstValueSpan gradient, Stream stream) {
   if (!optimizer_) throw std::runtime_error("a backward pass needs a cache with an optimizer");
   optimizer_->backward(cache_, batch, gradient, stream);
+  ++optimizer_steps_;
   // It may have updated a row that came in after an earlier prefetch had left it out.
   for (std::size_t back = 2; back <= std::min(prefetches_, recent_.size()); ++back) {
     prefetch_number(prefetches_ - back).needs_refresh = true;
@@ -252,7 +260,9 @@ void CachedTables::reset_cache(Stream stream) {
   copy_bytes(device(), tally_before_reset_.data(), tally_.data(), tally_.size(), stream);
   cache_.reset(stream);
   copy_bytes(device(), tally_.data(), tally_before_reset_.data(), tally_.size(), stream);
-  prefetches_ = forwards_ = 0;
+  for (Prefetched& prefetched : recent_) prefetched.batch.reset();
+  prefetches_ = 0;
+  waiting_.clear();
 }
 
 void CachedTables::reset_counters(Stream stream) {
@@ -263,6 +273,26 @@ void CachedTables::reset_counters(Stream stream) {
 void CachedTables::flush(Stream stream) {
   cache_.flush(stream);
   synchronize(device(), stream);
+}
+
+// An Optimizer's options are fixed, so a new one takes over.
+void CachedTables::set_learning_rate(float learning_rate, Stream stream) {
+  if (!optimizer_) throw std::runtime_error("a learning rate needs a cache with an optimizer");
+  if (learning_rate == optimizer_options_.learning_rate) return;
+  OptimizerOptions options = optimizer_options_;
+  options.learning_rate = learning_rate;
+  // It counts its steps from zero, and must not repeat the rounding noise of the earlier ones.
+  if (optimizer_steps_ > 0) options.seed = detail::mix(options.seed + optimizer_steps_);
+  Optimizer next(tables_, options);
+  for (std::size_t t = 0; t < tables_.options().tables.size(); ++t) {
+    const std::span<const float> from = optimizer_->momentum(t);
+    if (from.empty()) continue;
+    copy_bytes(device(), next.momentum(t).data(), from.data(), from.size_bytes(), stream);
+  }
+  synchronize(device(), stream);
+  optimizer_ = std::move(next);
+  optimizer_options_ = options;
+  optimizer_steps_ = 0;
 }
 
 Counters CachedTables::counters_before_last_prefetch(Stream stream) const {

@@ -4,6 +4,7 @@
 #include <embcache/optimizer.h>
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -12,9 +13,15 @@
 
 namespace embcache::python {
 
+// Stands for a batch on a GPU, whose contents the host cannot read. The CPU ignores it.
+struct BatchStamp {
+  std::uint64_t value = 0;
+  bool follows_writes = false;  // If not, an equal value may stand for other indices.
+};
+
 // Tables in host memory, their cache and their optimizer, driven as FBGEMM's modules are: a forward
-// pass takes the oldest prefetch that none has taken, or else makes its own. Unlike theirs, its
-// output is right whatever the order of the calls. Calls must not overlap, on the host or the GPU.
+// pass takes its batch's prefetch, or else makes its own. Unlike theirs, its output and its counts
+// are right whatever the order of the calls. Calls must not overlap, on the host or the GPU.
 class CachedTables {
  public:
   using Shape = std::pair<std::int64_t /*rows*/, std::int64_t /*dim*/>;
@@ -34,11 +41,9 @@ class CachedTables {
   void check(const Batch& batch, Stream stream) const;
 
   void announce(const Batch& batch, Stream stream);
-  // On a GPU a batch is known by its address, so its memory must not be reused for another before
-  // pipeline_depth + 1 more prefetches.
-  void prefetch(const Batch& batch, Stream stream);
-  // True if it made its own prefetch.
-  bool forward(const Batch& batch, ValueSpan output, Stream stream);
+  void prefetch(const Batch& batch, BatchStamp stamp, Stream stream);
+  // Taking a prefetch drops the older ones that still wait.
+  void forward(const Batch& batch, BatchStamp stamp, ValueSpan output, Stream stream);
   // Through the cache as it stands, which stays unchanged and counts nothing.
   void lookup(const Batch& batch, ValueSpan output, Stream stream);
   void backward(const Batch& batch, ConstValueSpan gradient, Stream stream);
@@ -49,6 +54,7 @@ class CachedTables {
 
   // These wait.
   void flush(Stream stream);
+  void set_learning_rate(float learning_rate, Stream stream);
   Counters counters(Stream stream) const { return cache_.counters(stream); }
   Counters counters_before_last_prefetch(Stream stream) const;
   void read_momentum(std::size_t table, std::span<float> to, Stream stream) const;
@@ -65,7 +71,7 @@ class CachedTables {
                const bench::Arguments& arguments, const bench::Config& config);
 
   const Device& device() const { return tables_.device(); }
-  std::uint64_t identity_of(const Batch& batch) const;
+  std::uint64_t identity_of(const Batch& batch, BatchStamp stamp) const;
   Prefetched& prefetch_number(std::size_t number) { return recent_[number % recent_.size()]; }
   void prefetch_as(std::uint64_t identity, const Batch& batch, Stream stream);
   float* momentum(std::size_t table, std::size_t rows) const;
@@ -73,10 +79,12 @@ class CachedTables {
   Tables tables_;
   CacheOptions options_;
   Cache cache_;
+  OptimizerOptions optimizer_options_;
   std::optional<Optimizer> optimizer_;
+  std::uint64_t optimizer_steps_ = 0;
   std::vector<Prefetched> recent_;  // The prefetches whose slots are still locked.
   std::size_t prefetches_ = 0;
-  std::size_t forwards_ = 0;
+  std::deque<std::uint64_t> waiting_;  // The identities of those that no forward pass has taken.
   Buffer probed_slots_;
   std::span<std::byte> tally_;  // The cache's own.
   Buffer tally_before_prefetch_;

@@ -75,6 +75,7 @@ struct BorrowedBatch {
   Input offsets;
   std::optional<Input> weights;
   bool is_mean;
+  BatchStamp stamp = {};
 };
 
 using Count = std::pair<std::string, std::int64_t>;
@@ -90,7 +91,10 @@ std::vector<Count> named_counts(const Names& names, const Values& values) {
 void bind_batch_and_counters(nb::module_& module) {
   nb::class_<BorrowedBatch>(module, "Batch")
       .def(nb::init<Input, Input, std::optional<Input>, bool>(), "indices"_a, "offsets"_a,
-           "weights"_a.none(), "is_mean"_a);
+           "weights"_a.none(), "is_mean"_a)
+      .def("stamp", [](BorrowedBatch& self, std::int64_t value, bool follows_writes) {
+        self.stamp = {static_cast<std::uint64_t>(value), follows_writes};
+      });
 
   nb::class_<Counters>(module, "Counters")
       .def("uvm_cache_stats",
@@ -117,12 +121,6 @@ void on_batch(CachedTables& self, const BorrowedBatch& batch, std::uintptr_t str
   (self.*kMethod)(batch.view(), stream_at(stream));
 }
 
-template <auto kMethod>
-auto into_output(CachedTables& self, const BorrowedBatch& batch, const Output& output,
-                 std::uintptr_t stream) {
-  return (self.*kMethod)(batch.view(), room_in(output), stream_at(stream));
-}
-
 void bind_cached_tables(nb::module_& module) {
   using Self = CachedTables;
   using Bytes = nb::ndarray<nb::numpy, std::uint8_t>;
@@ -138,7 +136,6 @@ void bind_cached_tables(nb::module_& module) {
           "ordinal"_a.none(), "shapes"_a, "options"_a)
       .def("sets", [](const Self& self) { return self.options().sets; })
       .def("max_indices", [](const Self& self) { return self.options().max_indices; })
-      .def("pipeline_depth", [](const Self& self) { return self.options().pipeline_depth; })
       .def("announced_ahead", [](const Self& self) { return announced_ahead(self.options()); })
       .def("weights",
            [](const Self& self, std::size_t table) {
@@ -158,9 +155,30 @@ void bind_cached_tables(nb::module_& module) {
           WithoutGil())
       .def("check", on_batch<&Self::check>, WithoutGil())
       .def("announce", on_batch<&Self::announce>, WithoutGil())
-      .def("prefetch", on_batch<&Self::prefetch>, WithoutGil())
-      .def("forward", into_output<&Self::forward>, WithoutGil())
-      .def("lookup", into_output<&Self::lookup>, WithoutGil())
+      .def(
+          "prefetch",
+          [](Self& self, const BorrowedBatch& batch, std::uintptr_t stream) {
+            self.prefetch(batch.view(), batch.stamp, stream_at(stream));
+          },
+          WithoutGil())
+      .def(
+          "forward",
+          [](Self& self, const BorrowedBatch& batch, const Output& output, std::uintptr_t stream) {
+            self.forward(batch.view(), batch.stamp, room_in(output), stream_at(stream));
+          },
+          WithoutGil())
+      .def(
+          "lookup",
+          [](Self& self, const BorrowedBatch& batch, const Output& output, std::uintptr_t stream) {
+            self.lookup(batch.view(), room_in(output), stream_at(stream));
+          },
+          WithoutGil())
+      .def(
+          "set_learning_rate",
+          [](Self& self, float learning_rate, std::uintptr_t stream) {
+            self.set_learning_rate(learning_rate, stream_at(stream));
+          },
+          WithoutGil())
       .def(
           "backward",
           [](Self& self, const BorrowedBatch& batch, const Input& gradient, std::uintptr_t stream) {

@@ -18,6 +18,7 @@ class PythonOnExecutor : public ::testing::Test {
  protected:
   using Floats = std::vector<float>;
   static constexpr Device kGpu = {.backend = Backend::kCuda};
+  static constexpr python::BatchStamp kStamp = {.value = 1, .follows_writes = true};
 
   PythonOnExecutor() {
     cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking);
@@ -47,25 +48,26 @@ TEST_F(PythonOnExecutor, ACacheTrainsAndCountsWithoutWaiting) {
   const DeviceArray<float> gradient(kGpu, {2, -4});
 
   const simt::Activity before = simt::activity();
-  EXPECT_TRUE(cache.forward(batch, output.span(), stream_));
-  cache.prefetch(batch, stream_);
+  cache.forward(batch, kStamp, output.span(), stream_);
+  cache.prefetch(batch, kStamp, stream_);
   cache.backward(batch, gradient.span(), stream_);
-  EXPECT_FALSE(cache.forward(batch, output.span(), stream_));
+  cache.forward(batch, kStamp, output.span(), stream_);
   EXPECT_EQ(simt::activity().waits, before.waits);
   EXPECT_EQ(simt::activity().allocations, before.allocations);
   EXPECT_EQ(read(output), (Floats{39, 21}));
   EXPECT_EQ(cache.counters_before_last_prefetch(stream_).uvm_cache_stats,
             (UvmCacheStats{1, 2, 2, 2}));
+  cache.set_learning_rate(2, stream_);
   Floats momentum(4);
   cache.read_momentum(0, momentum, stream_);
   EXPECT_EQ(momentum, (Floats{0, 16, 0, 4}));
 
   // The older prefetch's slots must not serve what now lies at its address.
-  cache.prefetch(batch, stream_);
+  cache.prefetch(batch, kStamp, stream_);
   synchronize(kGpu, stream_);
   indices.write({0, 3});
-  cache.prefetch(batch, stream_);
-  cache.forward(batch, output.span(), stream_);
+  cache.prefetch(batch, kStamp, stream_);
+  cache.forward(batch, kStamp, output.span(), stream_);
   EXPECT_EQ(read(output), (Floats{10, 39}));
 
   cache.flush(stream_);
@@ -77,6 +79,27 @@ TEST_F(PythonOnExecutor, ACacheTrainsAndCountsWithoutWaiting) {
   cache.check(batch, stream_);
   indices.write({0, 4});
   EXPECT_THROW(cache.check(batch, stream_), std::out_of_range);
+}
+
+TEST_F(PythonOnExecutor, ABatchThatIsRefilledAfterItsPrefetchGivesItsNewRows) {
+  python::CachedTables cache(kGpu, {{4, 1}}, {{"max_indices", {"8"}}});
+  cache.load(0, Floats{10, 20, 30, 40});
+  const DeviceIndices offsets(kGpu, {0, 1}, /*is_int64=*/false);
+  const DeviceArray<std::int64_t> indices(kGpu, {0, 0});
+  const Batch batch = {{indices.data(), 1}, offsets.view()};
+  const DeviceArray<float> output(kGpu, {0, 0});
+  const auto calls_after_refill = [&](python::BatchStamp before, python::BatchStamp after) {
+    cache.reset_counters(stream_);
+    indices.write({0, 0});
+    cache.prefetch(batch, before, stream_);
+    synchronize(kGpu, stream_);
+    indices.write({2, 0});
+    cache.forward(batch, after, output.span().first(1), stream_);
+    EXPECT_EQ(read(output)[0], 30);
+    return cache.counters(stream_).uvm_cache_stats.num_calls;
+  };
+  EXPECT_EQ(calls_after_refill({1, true}, {2, true}), 2);
+  EXPECT_EQ(calls_after_refill({3, false}, {3, false}), 1);
 }
 
 TEST_F(PythonOnExecutor, ASelectIsOneLaunchAndWaitsOnlyForNewAddresses) {

@@ -152,6 +152,27 @@ def test_a_backward_pass_needs_an_optimizer_and_the_outputs_shape():
         cache.backward(**GOOD, grad_output=np.ones((1, 8), "f"))
 
 
+def test_a_bad_learning_rate_is_named_and_changes_nothing():
+    cache = embcache.EmbeddingCache([(1, 1)], optimizer="sgd", learning_rate=2)
+    for bad in -1, float("nan"), 1e39, "fast":
+        with pytest.raises((TypeError, ValueError), match="^learning_rate"):
+            cache.learning_rate = bad
+    assert cache.learning_rate == 2
+    with pytest.raises(RuntimeError, match="optimizer"):
+        embcache.EmbeddingCache([(1, 1)]).set_learning_rate(1)
+
+
+def test_a_schedule_does_not_repeat_the_rounding_noise():
+    table = np.full((1, 256), 1.5, np.float16)
+    cache = embcache.EmbeddingCache([table], optimizer="sgd", stochastic_rounding=True)
+    batch = batch_of([[0]])
+    for lr in 1, 2:
+        cache.set_learning_rate(lr)
+        cache.backward(*batch, np.full((1, 256), 2**-11 / lr, np.float32))
+    # Two half steps. With the same noise, a column would take both or neither.
+    assert set((1.5 - cache(*batch)[0]) * 2**10) == {0, 1, 2}
+
+
 @pytest.mark.parametrize(
     "options, error, message",
     [

@@ -73,6 +73,49 @@ def test_a_forward_pass_counts_only_if_no_prefetch_awaits_it():
     assert cache.get_uvm_cache_stats(use_local_cache=True).tolist() == [1, 3, 2, 0, 0, 0]
 
 
+def test_unused_prefetches_do_not_stop_later_batches_from_counting_and_filling():
+    cache = small_cache()
+    for row in range(10):
+        cache.prefetch(*batch_of([[row]]))
+    cache.reset_uvm_cache_stats()
+    for row in 2 * list(range(10, 20)):
+        cache(*batch_of([[row]]))
+    assert cache.get_uvm_cache_stats().tolist() == [20, 20, 20, 10, 0, 0]
+
+
+@pytest.mark.parametrize("depth", [0, 1])
+@pytest.mark.parametrize(
+    "calls, counted",
+    [
+        # A capital is a prefetch, and a small letter the same batch's forward pass.
+        ("ABaCbDcd", "abcd"),
+        ("ABCabc", "abc"),
+        ("AAaaa", "aaa"),
+        ("ABbCcd", "abcd"),
+        ("ABba", "aba"),
+        ("ABaxCbDcd", "abxcd"),
+    ],
+)
+def test_each_batch_counts_once(calls, counted, depth):
+    def batch(letter):
+        return batch_of([[ord(letter.upper())] * (ord(letter.upper()) - 64)])
+
+    cache, expected = (small_cache(pipeline_depth=depth) for _ in range(2))
+    for letter in calls:
+        (cache.prefetch if letter.isupper() else cache.forward)(*batch(letter))
+    prefetch_all(expected, list(map(batch, counted)))
+    assert cache.counters() == expected.counters()
+
+
+def test_only_the_last_1024_prefetches_wait():
+    cache = embcache.EmbeddingCache([(1025, 1)], max_indices=1, threads=1)
+    for row in range(1025):
+        cache.prefetch(*batch_of([[row]]))
+    for row in 0, 1:
+        cache(*batch_of([[row]]))
+        assert cache.get_uvm_cache_stats()[0] == 1026
+
+
 def test_the_counters_and_the_rows_are_reset_apart():
     cache = small_cache()
     batch = batch_of([[1, 2]])

@@ -1,5 +1,6 @@
 """Outputs and gradients against PyTorch's own, on the CPU and on a GPU."""
 
+import contextlib
 import io
 
 import embcache
@@ -140,8 +141,159 @@ def test_a_saved_state_dict_resumes_training(torch, device, batches):
 
     second.load_state_dict(second.state_dict())
     torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
-    with pytest.raises(ValueError, match="state_dict has weights"):
-        small_cache(SHAPES[:2], device).load_state_dict(saved)
+
+
+def test_a_state_dict_is_flat_and_loads_strictly(torch, device, batches):
+    def model(tables=SHAPES, **options):
+        return torch.nn.ModuleDict({"m": small_cache(tables, device, **options)})
+
+    source = model(whole_weights(), optimizer="rowwise_adagrad")
+    saved = {key: value.clone() for key, value in source.state_dict().items()}
+    assert list(saved) == [f"m.{name}.{t}" for name in ("weights", "momentum") for t in range(3)]
+
+    target = model(optimizer="rowwise_adagrad")
+    for change, message in [
+        ({"m.weights.2": torch.ones(1, 20)}, r"m.weights.2 must be of shape \(500, 20\)"),
+        ({"m.weights.2": torch.ones(500, 20).byte()}, "m.weights.2 must be torch.float32"),
+        ({"m.momentum.0": [0]}, "m.momentum.0 must be a tensor"),
+    ]:
+        with pytest.raises(RuntimeError, match=message):
+            target.load_state_dict(saved | change)
+    assert not any(value.any() for value in target.state_dict().values())
+    with pytest.raises(RuntimeError, match='Unexpected key.*"m.weights.2"'):
+        model(SHAPES[:2]).load_state_dict(saved)
+    with pytest.raises(RuntimeError, match='Missing key.*"m.momentum.0"'):
+        target.load_state_dict(model().state_dict())
+
+    # What a partial load leaves out keeps its updates, though they were still in the cache.
+    for each in source, target:
+        each.load_state_dict(saved)
+        each["m"](*batches[0]).sum().backward()
+    part = {"m.weights.1": torch.ones(SHAPES[1])}
+    result = target.load_state_dict({"m.weights.1": part["m.weights.1"].half()}, strict=False)
+    assert (set(result.missing_keys), result.unexpected_keys) == (saved.keys() - part.keys(), [])
+    torch.testing.assert_close(dict(target.state_dict()), dict(source.state_dict()) | part)
+
+
+@pytest.fixture
+def row_zero(torch, device):
+    return torch.tensor([0], device=device), torch.tensor([0, 1], device=device)
+
+
+def test_requires_grad_freezes_and_thaws_the_tables(torch, device, row_zero):
+    cache = small_cache([torch.ones(1, 1)], device)
+    parent = torch.nn.Sequential(cache).requires_grad_(False)
+    assert not cache(*row_zero).requires_grad
+    factors = torch.ones(1, device=device, requires_grad=True)
+    cache(*row_zero, factors).sum().backward()
+    assert (factors.grad.item(), cache(*row_zero).item()) == (1, 1)
+
+    optimizer = torch.optim.AdamW(parent.requires_grad_().parameters())
+    cache(*row_zero).sum().backward()
+    assert torch.nn.utils.clip_grad_norm_(parent.parameters(), 1, norm_type="inf") == 0
+    optimizer.step()
+    assert cache(*row_zero).item() == 0.5
+
+
+def test_distributed_data_parallel_gets_every_gradient_it_waits_for(torch):
+    if not torch.distributed.is_available():
+        pytest.skip("this PyTorch has no torch.distributed")
+    # A process group with no sockets. It cannot reduce, so a hook does.
+    from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=1)
+    try:
+        model = torch.nn.parallel.DistributedDataParallel(small_cache([(1, 1)], "cpu"))
+        model.register_comm_hook(None, noop_hook)
+        for step in range(3):
+            output = model(torch.tensor([0]), torch.tensor([0, 1]))
+            assert output.item() == -0.5 * step
+            output.sum().backward()
+    finally:
+        torch.distributed.destroy_process_group()
+
+
+def test_a_new_learning_rate_keeps_the_momentum(torch, device, row_zero):
+    cache = small_cache([(1, 1)], device, optimizer="rowwise_adagrad")
+    (3 * cache(*row_zero)).sum().backward()
+    cache.set_learning_rate(10)
+    (4 * cache(*row_zero)).sum().backward()
+    expected = pytest.approx(-0.5 * 3 / 3 - 10 * 4 / 5)
+    assert (cache.learning_rate, cache(*row_zero).item()) == (10, expected)
+    cache.learning_rate = 0
+    cache(*row_zero).sum().backward()
+    assert cache(*row_zero).item() == expected
+
+
+@pytest.mark.parametrize("pooling", ["sum", "mean"])
+def test_the_per_sample_gradient_is_made_in_chunks(torch, device, batches, monkeypatch, pooling):
+    cache = small_cache(whole_weights(), device, optimizer="none", pooling=pooling)
+    factors = torch.ones(len(batches[0][0]), device=device, requires_grad=True)
+    output = cache(*batches[0], factors)
+    gradient = torch.randint_like(output, 5)
+    whole = torch.autograd.grad(output, factors, gradient, retain_graph=True)
+
+    sizes = []
+    lend = embcache._arrays.lend
+    monkeypatch.setattr(embcache._arrays, "lend", lambda a: sizes.append(a.numel()) or lend(a))
+    monkeypatch.setattr(embcache.torch, "_CHUNK_FLOATS", 100)
+    torch.testing.assert_close(torch.autograd.grad(output, factors, gradient), whole)
+    assert max(sizes) <= 100
+
+
+def test_a_second_use_in_one_graph_sees_the_first_update(torch, device, row_zero):
+    cache = small_cache([torch.ones(1, 1)], device)
+    early, late = (torch.ones(1, device=device, requires_grad=True) for _ in range(2))
+    (cache(*row_zero, early) + cache(*row_zero, late)).sum().backward()
+    assert sorted([early.grad.item(), late.grad.item()]) == [0.5, 1]
+
+
+@pytest.mark.parametrize("inference", [False, True])
+def test_a_tensor_that_is_refilled_after_its_prefetch_gives_its_new_rows(torch, device, inference):
+    cache = small_cache([torch.arange(4.0)[:, None]], device)
+    with torch.inference_mode(inference):
+        indices, offsets = (torch.tensor(part, device=device) for part in ([1], [0, 1]))
+        cache.prefetch(indices, offsets)
+        indices.fill_(3)
+        assert cache(indices, offsets).item() == 3
+
+
+def test_a_stamp_follows_writes_and_not_addresses(torch):
+    def stamp(tensor):
+        return embcache._arrays.stamp_of(embcache._arrays.checked("", tensor, ["int64"]))
+
+    values = torch.arange(8)
+    before = stamp(values[:4])
+    assert before == stamp(values[:4]) and before[1]
+    assert before not in map(stamp, [values[4:], values[::2], values[:3]])
+    with torch.inference_mode():
+        assert stamp(values[:4]) == before
+        values.add_(1)
+        assert stamp(values[:4]) != before
+        untracked = torch.arange(4)
+    assert stamp(untracked) == stamp(untracked) and not stamp(untracked)[1]
+    assert len({stamp(torch.from_numpy(values.numpy())) for _ in range(5)}) == 5
+
+
+def test_a_capturing_stream_is_refused(torch, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device", contextlib.nullcontext)
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: True)
+    with pytest.raises(RuntimeError, match="CUDA graph"), embcache._arrays.current_stream("cuda:0"):
+        pass
+
+
+def test_a_refused_capture_leaves_the_cache_usable(torch, gpu):
+    values = torch.ones(3, 2, device=gpu)
+    rows, offsets = (torch.tensor(part, device=gpu) for part in ([2], [0, 1]))
+    cache = small_cache([values], gpu)
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):
+        values.add_(1)
+        with pytest.raises(RuntimeError, match="CUDA graph"):
+            cache(rows, offsets)
+        with pytest.raises(RuntimeError, match="CUDA graph"):
+            embcache.group_index_select_dim0([values], [rows])
+    assert cache(rows, offsets).tolist() == [[1, 1]]
 
 
 @pytest.mark.parametrize("index_type", ["int32", "int64"])
