@@ -30,6 +30,11 @@ embcache_install_program(portable . "${CMAKE_INSTALL_DOCDIR}/licenses" EVERYTHIN
 if(SKBUILD)
   embcache_install_program(wheel embcache "${SKBUILD_METADATA_DIR}/licenses"
     EVERYTHING EXCLUDE_FROM_ALL)
+  file(GLOB nanobind_licence "${nanobind_DIR}/../../nanobind-*.dist-info/licenses/LICENSE")
+  if(nanobind_licence)
+    install(FILES "${nanobind_licence}" DESTINATION "${SKBUILD_METADATA_DIR}/licenses"
+      RENAME nanobind COMPONENT wheel EXCLUDE_FROM_ALL)
+  endif()
 endif()
 
 install(FILES README.md TYPE DOC COMPONENT manual)

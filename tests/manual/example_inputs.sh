@@ -12,3 +12,5 @@ for shard in 1 2; do
   embcache replay --num-tables 1 --iters 2 --policy direct,lru --shard "$shard/2" \
     --json "shard-$shard.json"
 done
+embcache replay --num-tables 1 --iters 2 --json results.json
+embcache history add old.json --db history.db

@@ -54,7 +54,7 @@ def help_of(command):
 def find_commands():
     """The overview's, the groups that they are in, and the subcommands that any of them lists."""
     name = r"[a-z][a-z0-9_-]*"
-    listed = re.findall(rf"^  embcache ({name}(?: {name})?)  +[A-Z]", help_of(""), flags=re.M)
+    listed = re.findall(rf"^  embcache ({name}(?: {name})?) +[A-Z]", help_of(""), flags=re.M)
     commands = {"", *listed, *(command.split()[0] for command in listed)}
     for command in listed:
         subcommands = re.findall(rf"^  ({name})  +[A-Z]", help_of(command), flags=re.M)
@@ -67,6 +67,9 @@ COMMANDS = find_commands()
 
 def test_the_commands_are_found_and_are_in_the_manual():
     assert {"bench sparse_ops", "doctor", "trace", "fbgemm nbit-cache"} <= set(COMMANDS)
+    overview = help_of("").partition("Example")[0].splitlines()
+    lines = [line.removeprefix("  embcache ") for line in overview if line.startswith("  ")]
+    assert [line for line in lines if re.match("[^A-Z]*", line)[0].strip() not in COMMANDS] == []
     manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/fbgemm.md").read_text()
     missing = [
         command

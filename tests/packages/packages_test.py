@@ -116,6 +116,7 @@ def test_a_wheel_built_without_cuda(run, version, tmp_path):
     venv = tmp_path / "venv"
     install_with_pip(run, venv, only(tmp_path.glob("*.whl")))
     expect_a_python_package(run, venv, version)
+    assert list(venv.rglob("embcache-*.dist-info/licenses/nanobind"))
 
     # The command passes on its status, and leaves the program every core.
     command = venv / "bin/embcache"
@@ -212,8 +213,8 @@ def test_a_parent_project_needs_only_highway_and_keeps_its_settings(run, clone, 
     assert not (tmp_path / "prefix").exists()
 
 
-def packages_asked_for(run, clone, folder, *options):
-    output = run("cmake", "-S", clone, "-B", folder, *options, status=1)
+def packages_asked_for(run, clone, folder, *options, **variables):
+    output = run("cmake", "-S", clone, "-B", folder, *options, status=1, **variables)
     assert output.count("CMake Error") == 1
     return set(re.search(r"apt-get install (.*)", output)[1].split())
 
@@ -230,3 +231,9 @@ def test_one_message_names_all_that_is_missing(run, clone, tmp_path):
     script = (clone / "scripts/install-deps").read_text()
     installed = set(re.search(r"^packages=\((.*?)\)", script, re.M | re.S)[1].split())
     assert {name for name in installed if re.search("^lib|-dev$", name)} <= asked
+
+    # As under pip, which names a compiler that need not be there.
+    assert packages_asked_for(run, clone, tmp_path / "pip", CXX="absent-g++ -pthread") >= {
+        "g++",
+        "libhwy-dev",
+    }
