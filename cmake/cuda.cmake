@@ -46,7 +46,12 @@ function(embcache_default_architectures nvcc_version result)
   set(${result} "${architectures}" PARENT_SCOPE)
 endfunction()
 
-if(NOT CMAKE_CUDA_ARCHITECTURES AND "$ENV{CUDAARCHS}" STREQUAL "")
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES "$ENV{CUDAARCHS}")
+endif()
+# A parent project may have older ones, as nvcc's own default is.
+list(FILTER CMAKE_CUDA_ARCHITECTURES EXCLUDE REGEX "^[1-7][0-9](-|$)")
+if(NOT CMAKE_CUDA_ARCHITECTURES)
   embcache_default_architectures("${nvcc_version}" CMAKE_CUDA_ARCHITECTURES)
 endif()
 enable_language(CUDA)

@@ -1,5 +1,5 @@
 // `nbit-uvm-compare-direct-mapped`: the same requests from HBM and through two kinds of cache.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "bench/results/labels.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace embcache::bench {
 
