@@ -4,12 +4,24 @@ cmake_policy(VERSION 3.25)
 # The host's own copies of these must serve: a driver, or another Python module, loads into the same
 # process and may need newer ones than ours.
 set(embcache_host_libraries
-  "^ld-linux" "^lib(c|m|dl|rt|util|pthread|resolv|gcc_s|stdc\\+\\+|cuda)\\.so")
+  "/(ld-linux[^/]*|lib(c|m|dl|rt|util|pthread|resolv|gcc_s|stdc\\+\\+|cuda))\\.so[^/]*$")
 
 # The others are renamed, or a Python module that is imported later would get our libcrypto or libz
 # in place of its own. These two keep their names: one OpenMP runtime should serve both us and
 # PyTorch, and NVIDIA lets CUPTI be passed on only as it is.
 set(embcache_unchanged_libraries "^lib(gomp|omp|cupti)\\.so")
+
+# The loader's own answer. file(GET_RUNTIME_DEPENDENCIES) ignores LD_LIBRARY_PATH, and gives up
+# where a prefix and the system both have a library.
+function(embcache_loaded_libraries program result)
+  execute_process(COMMAND ldd "${program}" OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
+  if(listing MATCHES "([^\t\n ]+) => not found")
+    message(FATAL_ERROR "${program} cannot find ${CMAKE_MATCH_1}; add its folder to LD_LIBRARY_PATH")
+  endif()
+  string(REGEX MATCHALL "=> [^\n]+ \\(0x" libraries "${listing}")
+  list(TRANSFORM libraries REPLACE "^=> (.*) \\(0x$" "\\1")
+  set(${result} "${libraries}" PARENT_SCOPE)
+endfunction()
 
 # Nothing, where Debian's database does not know the file.
 function(embcache_debian_licences file result)
@@ -64,17 +76,16 @@ function(embcache_bundle)
   cmake_path(ABSOLUTE_PATH arg_LICENCES BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}" NORMALIZE)
   cmake_path(APPEND arg_PREFIX lib/embcache OUTPUT_VARIABLE folder)
 
+  embcache_loaded_libraries("${arg_PROGRAM}" libraries)
   if(arg_EVERYTHING)
     find_program(patchelf patchelf NO_CACHE)
     if(NOT patchelf)
       message(FATAL_ERROR "Bundling the libraries needs patchelf, from apt, pip or conda-forge")
     endif()
-    set(filter PRE_EXCLUDE_REGEXES ${embcache_host_libraries})
+    list(FILTER libraries EXCLUDE REGEX "${embcache_host_libraries}")
   else()
-    set(filter PRE_INCLUDE_REGEXES "^libcupti\\.so" PRE_EXCLUDE_REGEXES .)
+    list(FILTER libraries INCLUDE REGEX "/libcupti\\.so[^/]*$")
   endif()
-  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${arg_PROGRAM}" RESOLVED_DEPENDENCIES_VAR libraries
-       ${filter})
 
   set(renamings "")
   set(renamed "")
@@ -92,7 +103,6 @@ function(embcache_bundle)
   endforeach()
 
   if(arg_EVERYTHING)
-    # One change a run: patchelf 0.14 garbles a file that is given several kinds at once.
     function(patch file)
       execute_process(COMMAND "${patchelf}" ${ARGN} "${file}" COMMAND_ERROR_IS_FATAL ANY)
     endfunction()

@@ -2,7 +2,11 @@
 #   program   uses the system's libraries, as the .deb does. It brings only CUPTI
 #   portable  brings all its libraries, as the tarball does
 #   wheel     the same, inside the Python package, where the module shares them
-set_target_properties(embcache_cli PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/embcache")
+
+# One search path, built or installed. To make room for a second, CMake would pad it with empty
+# entries, which mean the working directory.
+set_target_properties(embcache_cli PROPERTIES
+  INSTALL_RPATH "$ORIGIN/../lib/embcache" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 
 # A file of each project whose code is compiled into ours, by which its licence is found.
 set(compiled_in "${EMBCACHE_CHART_JS}" "${cxxopts_CONFIG}" "${nlohmann_json_CONFIG}")
