@@ -107,5 +107,6 @@ def test_help_has_an_example_that_works(command, inputs, tmp_path):
         words = example.split()
         assert words[: len(command.split()) + 1] == ["embcache", *command.split()]
         # A dry run checks every flag and plans every configuration, and takes no time.
-        can_be_dry = "--dry-run" in help_of(" ".join(words[1:3]))
-        shell(example + " --dry-run" if can_be_dry else example, tmp_path)
+        if "--dry-run" in help_of(" ".join(words[1:3])):
+            example = example.replace(" --resume", "") + " --dry-run"  # It refuses the two at once.
+        shell(example, tmp_path)
