@@ -180,6 +180,9 @@ void Cache::reset_counters(Stream stream) {
              detail::tally_size(setup.tables.count) * sizeof(detail::Count), stream);
 }
 
-void Cache::reset(Stream stream) { state_->parts.storage.zero_metadata(stream); }
+void Cache::reset(Stream stream) {
+  state_->parts.storage.zero_metadata(stream);
+  state_->is_mid_prefetch = false;
+}
 
 }  // namespace embcache

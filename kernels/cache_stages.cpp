@@ -1,5 +1,8 @@
 #include "kernels/cache_stages.h"
 
+#include <stdexcept>
+#include <utility>
+
 #include "kernels/cache_state.h"
 
 namespace embcache::detail {
@@ -16,13 +19,18 @@ void probe(Cache& cache, const Batch& batch, std::span<std::int32_t> slots, Stre
 }
 
 void fill(Cache& cache, const Batch& batch, std::span<std::int32_t> slots, Stream stream) {
-  const CacheState& state = CacheState::of(cache);
-  state.parts.engine->fill(state.view_batch(batch, slots.size()), slots.data(), stream);
+  CacheState& state = CacheState::of(cache);
+  const BatchView view = state.view_batch(batch, slots.size());
+  if (std::exchange(state.is_mid_prefetch, true)) {
+    throw std::runtime_error("an earlier prefetch failed part-way, so the cache needs a reset");
+  }
+  state.parts.engine->fill(view, slots.data(), stream);
 }
 
 void assign_slots(Cache& cache, const Batch& batch, std::span<std::int32_t> slots, Stream stream) {
-  const CacheState& state = CacheState::of(cache);
+  CacheState& state = CacheState::of(cache);
   state.parts.engine->assign_slots(state.view_batch(batch, slots.size()), slots.data(), stream);
+  state.is_mid_prefetch = false;
 }
 
 }  // namespace embcache::detail

@@ -27,6 +27,8 @@ struct CacheState {
 
   std::shared_ptr<const TablesState> tables;
   CacheParts parts;
+  // A prefetch cleans its own scratch, so after half of one the next could hang a GPU.
+  bool is_mid_prefetch = false;
 };
 
 }  // namespace embcache::detail

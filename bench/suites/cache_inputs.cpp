@@ -84,18 +84,23 @@ CacheInputs::Ready CacheInputs::get(const Device& device, const TablesOptions& t
   const WeightsKey key = {tables, seed, device.threads};
   // The bill does not cover old inputs beside new ones.
   weights_.drop_unless(key);
-  with_misses_.reset();
+  Config misses_key = config;
+  for (const char* name : {"counters", "launch_gaps", "prefetch_algorithm", "stage"})
+    misses_key.erase(name);
+  with_misses_.drop_unless(misses_key);
 
   const Workload* workload = &requests_.workload(config);
   if (config.has("miss_rate")) {
-    Workload& rewritten = with_misses_.emplace(*workload);
-    rewritten.batches =
-        with_miss_rate(std::move(rewritten.batches), rewritten.warmup_batches, tables, *cache,
-                       config.real("miss_rate"), seed, device.threads);
-    std::vector<std::int64_t> rows(tables.tables.size());
-    std::ranges::transform(tables.tables, rows.begin(), &TableSpec::rows);
-    rewritten.summary.hash = hash_of(rewritten.batches, rows, rewritten.warmup_batches);
-    workload = &rewritten;
+    workload = &with_misses_.get(misses_key, [&] {
+      Workload rewritten = *workload;
+      rewritten.batches =
+          with_miss_rate(std::move(rewritten.batches), rewritten.warmup_batches, tables, *cache,
+                         config.real("miss_rate"), seed, device.threads);
+      std::vector<std::int64_t> rows(tables.tables.size());
+      std::ranges::transform(tables.tables, rows.begin(), &TableSpec::rows);
+      rewritten.summary.hash = hash_of(rewritten.batches, rows, rewritten.warmup_batches);
+      return rewritten;
+    });
   }
   result.workload = workload->summary;
 
@@ -110,7 +115,7 @@ CacheInputs::Ready CacheInputs::get(const Device& device, const TablesOptions& t
 
 void CacheInputs::release() {
   weights_.drop();
-  with_misses_.reset();
+  with_misses_.drop();
   requests_.release_workload();
 }
 

@@ -45,7 +45,7 @@ class CacheInputs {
   using WeightsKey = std::tuple<TablesOptions, std::int64_t /*seed*/, int /*threads*/>;
 
   Requests requests_;
-  std::optional<Workload> with_misses_;
+  KeepLast<Config, Workload> with_misses_;
   KeepLast<WeightsKey, Weights> weights_;
   bool are_weights_trained_ = false;
 };

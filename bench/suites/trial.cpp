@@ -92,13 +92,15 @@ class PassTimer {
         const Scope whole(nullptr, name.c_str(), kAnnotation);
         if (form == Form::kWhole) trial.load(batch, nullptr);
         const Held held(timer, batch >= first_held_batch_);
-        fill_bytes(device_, flush_buffer_.data(), std::byte{0}, flush_buffer_.size(),
-                   machine_.stream());
+        flush();
         timer.mark();
         if (form == Form::kWhole) trial.run_whole(batch, nullptr);
         for (std::size_t stage = 0; form != Form::kWhole && stage < stages.size(); ++stage) {
           const Scope part(nullptr, stages[stage].c_str());
           trial.run(stage, batch);
+          // A stage that only prepares the next must not also warm the caches for it.
+          if (!trial.is_timed(stage) && stage + 1 < stages.size() && trial.is_timed(stage + 1))
+            flush();
           if (form == Form::kStages) timer.mark();
         }
         if (form != Form::kStages) timer.mark();
@@ -116,6 +118,11 @@ class PassTimer {
   }
 
  private:
+  void flush() const {
+    fill_bytes(device_, flush_buffer_.data(), std::byte{0}, flush_buffer_.size(),
+               machine_.stream());
+  }
+
   Device device_;
   const Machine& machine_;
   std::int64_t first_held_batch_;

@@ -26,14 +26,15 @@ def step(algorithm, counters, prefetch_us, step_us):
 
 def made_up(select=2710, lookup=2560, sorted_us=151, probe_us=124, fill=43, counting_us=101.9):
     """By default, each target is just met."""
+    link = {"bytes_per_batch": 1_500_000, "ceiling_gb_per_s": 50}
     return {
         "select": [{"time_us": {"median": 200}, **bandwidth("select", select, 3000)}],
         "lookup": [{"hit_rate": 1.0, **bandwidth("lookup", lookup, 3000)}],
         "prefetch": [
             step("sorted", False, 1, 1),
             step("sorted", True, sorted_us, 999),
-            step("sort_free", False, 999, 100),
-            step("sort_free", True, 50, counting_us),
+            step("sort_free", False, 48, 100),
+            step("sort_free", True, 50, counting_us) | {"bandwidth": {"host_link": link}},
         ],
         "probe": [
             {
@@ -63,10 +64,11 @@ def test_each_met_target_has_its_figure():
     assert verdicts(made_up()) == {
         "select": "met (0.903, 2710.0 of 3000.0 GB/s; 200.0 us, and PyTorch 2.0 201.0 us)",
         "lookup": "met (0.853, 2560.0 of 3000.0 GB/s)",
-        "prefetch": "met (3.02x, 50.0 us against 151.0 us)",
+        "prefetch": "met (3.02x, 50.0 us against 151.0 us; the missed rows need 30.0 us of each"
+        " on the link)",
         "probe": "met (8.06 G keys/s)",
         "fill": "met (0.860, 43.0 of 50.0 GB/s)",
-        "counters": "met (+1.90%, 101.9 us against 100.0 us)",
+        "counters": "met (+1.90%, 101.9 us against 100.0 us; the prefetch alone +4.17%)",
     }
 
 

@@ -46,6 +46,25 @@ TEST(Launches, ABatchNeverAllocatesWaitsOrCopies) {
   }
 }
 
+TEST(Launches, AfterAFailedOneTheCacheRefusesToPrefetchUntilItIsReset) {
+  const Tables tables(kExecutor, {.tables = {{100, 8}}});
+  Cache cache(tables, {.sets = 1, .max_indices = 3});
+  const DeviceBatch batch(kExecutor, {{{1, 2, 1}}});
+  const DeviceArray<std::int32_t> slots(kExecutor, {0, 0, 0});
+  for (const int failing : {2, 3, 4}) {
+    simt::set_launch_fault([left = failing]() mutable {
+      return --left == 0 ? throw std::runtime_error("no") : false;
+    });
+    EXPECT_THROW(cache.prefetch(batch.view(), slots.span()), std::runtime_error);
+    simt::set_launch_fault(nullptr);
+    EXPECT_THROW(cache.prefetch(batch.view(), slots.span()), std::runtime_error);
+    cache.reset();
+    cache.prefetch(batch.view(), slots.span());
+    EXPECT_EQ(cache.counters().traffic.rows_inserted, 2);
+    cache.reset();
+  }
+}
+
 TEST(Launches, NorDoesAPipelinedTrainingStepWhichUsesTwoStreams) {
   const FilledTables filled(kExecutor, {.tables = {{100, 8}}});
   Cache cache(filled.tables(),
