@@ -159,6 +159,7 @@ embcache_bench_part(embcache_commands UNTIMED
   results/compare/statistics.cpp
   results/compare/text.cpp
   results/compare/trace_evidence.cpp
+  results/counter_changes.cpp
   results/differences.cpp
   results/digest.cpp
   results/html_page.cpp

@@ -25,4 +25,10 @@ inline ParameterEffect effect_of_parameter(std::string_view name, const Config& 
                                                : ParameterEffect::kTimesAndCounters;
 }
 
+// Whether a parameter that only one of two results has sets them apart. Another build may simply
+// not have known it.
+inline bool absence_counts(std::string_view name, bool is_same_build) {
+  return is_same_build || name == "launch_gaps";
+}
+
 }  // namespace embcache::bench

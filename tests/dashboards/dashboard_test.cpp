@@ -82,6 +82,24 @@ TEST_F(Dashboard, ACacheThatTheBuildMadeSmallerIsAChangeAndNoNewSetup) {
   EXPECT_THAT(changes_of(data), ElementsAre(StartsWith("6 more_misses")));
 }
 
+TEST_F(Dashboard, CountersAreJudgedAsCompareJudgesThem) {
+  bench::Result result = made_up_result("lru");
+  result.counters->traffic.rows_written_back = 5;
+  EXPECT_THAT(changes_to(6, result),
+              ElementsAre("6 counters | The counters changed: rows_written_back 0 -> 5"));
+  result = made_up_result("lru", 40, 60, 99);
+  result.counters->traffic.host_bytes_read = 512;
+  EXPECT_THAT(changes_to(6, result), ElementsAre(StartsWith("6 more_misses")));
+}
+
+TEST_F(Dashboard, AFlagThatWasAddedToTheSameBuildBreaksTheLine) {
+  const Json data = draw(0, [](bench::Report& report, int night) {
+    report.context.git_commit = "same";
+    if (night >= 6) report.results[0].config.set("staging_bytes", std::int64_t{512});
+  });
+  EXPECT_THAT(changes_of(data), ElementsAre(HasSubstr("earlier times: staging_bytes none → 512")));
+}
+
 TEST_F(Dashboard, AFailureIsNoSpeedUp) {
   const Json data = draw(4, [](bench::Report& report, int night) {
     if (night >= 8) return;

@@ -9,6 +9,11 @@ CREATE TABLE configs (
   UNIQUE (name, config)
 );
 INSERT INTO "configs" VALUES(1,'cache/policy:lru/cache_load_factor:0.2','{"seed":42,"num_tables":1,"num_embeddings":500,"bag_size":20,"bag_size_sigma":0.0,"bag_size_jitter":0.0,"distribution":"zipf","alpha":1.15,"drift":0,"reuse":0.0,"batch_size":8,"iters":2,"embedding_dim":128,"mixed":false,"weights_precision":"fp32","placement":"host","allow_oversubscription":false,"threads":2,"index_type":"int64","repetitions":2,"counters":true,"output_dtype":"fp32","pooling":"sum","weighted":false,"optimizer":"none","dense_mflop":0.0,"graph":false,"pipeline_depth":0,"warmup_batches":2,"cache_precision":"fp32","policy":"lru","cache_load_factor":0.2,"cache_sets":4,"flush_bytes":0}');
+CREATE TABLE counters (
+  id INTEGER PRIMARY KEY,
+  counters TEXT NOT NULL UNIQUE  -- uvm_cache_stats and traffic, as one JSON object
+);
+INSERT INTO "counters" VALUES(1,'{"num_calls":2,"num_requested_indices":320,"num_unique_indices":138,"num_unique_misses":68,"num_conflict_unique_misses":0,"num_conflict_misses":0,"lookups":320,"hits":246,"misses":74,"pruned":0,"out_of_range":0,"rows_inserted":68,"rows_evicted":51,"rows_staged":0,"inserts_blocked":0,"rows_written_back":0,"host_rows_read":68,"host_bytes_read":34816,"host_bytes_written":0}');
 CREATE TABLE results (
   run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
   position INTEGER NOT NULL,     -- In the result file, from 0
@@ -25,9 +30,10 @@ CREATE TABLE results (
   host_bytes_read INTEGER,
   trace TEXT,                    -- Its path from this file's folder
   trace_hash TEXT,
+  counters_id INTEGER REFERENCES counters,
   PRIMARY KEY (run_id, position)
 ) WITHOUT ROWID;
-INSERT INTO "results" VALUES(1,0,1,'cpu','8667d526d925d24a',NULL,10.22425,0.0,NULL,'{"prefetch":5.7705,"lookup":4.453749999999999}',320,74,34816,NULL,NULL);
+INSERT INTO "results" VALUES(1,0,1,'cpu','8667d526d925d24a',NULL,10.22425,NULL,NULL,'{"prefetch":5.7705,"lookup":4.453749999999999}',320,74,34816,NULL,NULL,1);
 CREATE TABLE runs (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   digest TEXT NOT NULL UNIQUE,   -- Of the result file's content

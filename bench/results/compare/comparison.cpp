@@ -5,36 +5,15 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
 
 #include "bench/results/compare/statistics.h"
 #include "bench/results/compare/trace_evidence.h"
-#include "bench/results/counter_names.h"
 #include "bench/results/differences.h"
+#include "bench/results/parameter_effect.h"
 #include "bench/text.h"
 
 namespace embcache::bench::compare {
 namespace {
-
-using NameSet = std::set<std::string_view>;
-
-// The workload's hash stands for the request files. The size that was asked for is in the name, and
-// the rest is what the build made of it.
-const NameSet kIdleParameters = {"allow_oversubscription", "cache_load_factor", "cache_sets",
-                                 "repetitions", "requests"};
-const NameSet kTimingParameters = {"counters",    "dense_mflop",        "flush_bytes",
-                                   "graph",       "index_type",         "launch_gaps",
-                                   "num_warmups", "prefetch_algorithm", "threads"};
-
-const NameSet kMissCounters = {"misses", "host_rows_read", "host_bytes_read"};
-// A better policy can have more of these, so they count only if the above are unchanged.
-const NameSet kFbgemmMissCounters = {"num_unique_misses", "num_conflict_unique_misses",
-                                     "num_conflict_misses"};
-const NameSet kWriteCounters = {"rows_written_back", "host_bytes_written"};
-// No cache can change these.
-const NameSet kRequestCounters = {
-    "num_calls", "num_requested_indices", "num_unique_indices", "lookups",
-    "pruned",    "out_of_range"};
 
 struct ResultPair {
   const Result& before;
@@ -51,7 +30,8 @@ class Refusals {
       : before_(before), after_(after), is_same_build_(build_differences(before, after).empty()) {}
 
   std::string of_all(const ResultPair& pair) const {
-    const std::vector<std::string> parameters = parameter_differences(pair, /*of_timing=*/false);
+    const std::vector<std::string> parameters =
+        parameter_differences(pair, ParameterEffect::kTimesAndCounters);
     const auto hash = [](const Result& result) {
       return result.workload ? result.workload->hash : "none";
     };
@@ -69,17 +49,15 @@ class Refusals {
     }
     const auto hardware = hardware_differences(before_, after_, pair.after.backend != "cpu");
     if (!hardware.empty()) return labelled("hardware", hardware);
-    return labelled("configuration", parameter_differences(pair, /*of_timing=*/true));
+    return labelled("configuration", parameter_differences(pair, ParameterEffect::kTimes));
   }
 
  private:
-  // A later build may record a parameter that an earlier one did not have.
-  std::vector<std::string> parameter_differences(const ResultPair& pair, bool of_timing) const {
+  std::vector<std::string> parameter_differences(const ResultPair& pair,
+                                                 ParameterEffect effect) const {
     const auto counts = [&](std::string_view name, bool is_in_both) {
-      const bool is_derived = name == "staging_bytes" && pair.after.config.has("cache_bytes");
-      return !is_derived && !kIdleParameters.contains(name) &&
-             kTimingParameters.contains(name) == of_timing &&
-             (is_in_both || is_same_build_ || name == "launch_gaps");
+      return effect_of_parameter(name, pair.after.config) == effect &&
+             (is_in_both || absence_counts(name, is_same_build_));
     };
     return field_differences(pair.before.config.fields(), pair.after.config.fields(), counts);
   }
@@ -89,43 +67,10 @@ class Refusals {
   bool is_same_build_;
 };
 
-std::vector<CounterChange> counter_changes(const Counters& before, const Counters& after) {
-  std::vector<CounterChange> changes;
-  const auto add = [&](std::string name, std::int64_t was, std::int64_t is) {
-    if (was != is) changes.push_back({std::move(name), was, is});
-  };
-  for (const auto& [name, member] : kTraffic)
-    add(name, before.traffic.*member, after.traffic.*member);
-  for (const auto& [name, member] : kUvmCacheStats) {
-    add(name, before.uvm_cache_stats.*member, after.uvm_cache_stats.*member);
-  }
-  const std::vector<TableTraffic>& were = before.traffic.tables;
-  const std::vector<TableTraffic>& are = after.traffic.tables;
-  if (!changes.empty()) return changes;  // The tables then only repeat the totals.
-  add("tables", std::ssize(were), std::ssize(are));
-  for (std::size_t i = 0; i < std::min(were.size(), are.size()); ++i) {
-    add(fmt::format("tables[{}].hits", i), were[i].hits, are[i].hits);
-    add(fmt::format("tables[{}].misses", i), were[i].misses, are[i].misses);
-  }
-  return changes;
-}
-
-// Counters are deterministic, so any change that is not plainly for the better is a regression.
 void judge_counters(Finding& finding) {
-  const auto any = [&](const NameSet& names, auto order) {
-    return std::ranges::any_of(finding.counters, [&](const CounterChange& change) {
-      return names.contains(change.name) && order(change.after, change.before);
-    });
-  };
-  const NameSet& misses =
-      any(kMissCounters, std::not_equal_to()) ? kMissCounters : kFbgemmMissCounters;
-  const bool misses_more = any(misses, std::greater());
-  const bool misses_less = any(misses, std::less());
-  const bool is_worse = misses_more || any(kWriteCounters, std::greater()) ||
-                        any(kRequestCounters, std::not_equal_to());
-  const bool is_better = !is_worse && (misses_less || any(kWriteCounters, std::less()));
-  finding.verdict = is_better ? Verdict::kImprovement : Verdict::kRegression;
-  finding.cause = (is_better ? misses_less : misses_more) ? Cause::kMisses : Cause::kCounters;
+  const CounterJudgement judgement = judgement_of(finding.counters);
+  finding.verdict = judgement.is_better ? Verdict::kImprovement : Verdict::kRegression;
+  finding.cause = judgement.is_in_misses ? Cause::kMisses : Cause::kCounters;
 }
 
 std::optional<TimeChange> stage_behind(const ResultPair& pair, double direction) {

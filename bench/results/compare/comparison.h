@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/results/counter_changes.h"
 #include "bench/results/report_reader.h"
 
 namespace embcache::bench::compare {
@@ -27,12 +28,6 @@ enum class Verdict {
 };
 
 enum class Cause { kNone, kFailure, kMisses, kCounters, kTime };
-
-struct CounterChange {
-  std::string name;
-  std::int64_t before = 0;
-  std::int64_t after = 0;
-};
 
 struct TimeChange {
   std::string name;

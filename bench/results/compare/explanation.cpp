@@ -9,16 +9,7 @@ namespace embcache::bench::compare {
 namespace {
 
 std::string about_counters(const Finding& finding, const char* opening) {
-  std::vector<std::string> parts;
-  constexpr std::size_t kShown = 6;
-  for (const CounterChange& change : finding.counters) {
-    if (parts.size() == kShown) {
-      parts.push_back(fmt::format("and {} more", finding.counters.size() - kShown));
-      break;
-    }
-    parts.push_back(fmt::format("{} {} -> {}", change.name, change.before, change.after));
-  }
-  return fmt::format("{}: {}", opening, joined(parts));
+  return fmt::format("{}: {}", opening, listed_changes(finding.counters));
 }
 
 std::string about_time(const TimeTest& test) {

@@ -7,6 +7,7 @@
 #include <map>
 #include <tuple>
 
+#include "bench/results/counter_changes.h"
 #include "bench/text.h"
 
 namespace embcache::bench {
@@ -27,24 +28,28 @@ std::string shift_in_time(double before_us, double after_us) {
 
 std::optional<TrendChange> change_in_counts(std::size_t trend, TrendPoint before,
                                             TrendPoint after) {
-  if (!before.result->counts || !after.result->counts) return {};
-  const MissCounts& was = *before.result->counts;
-  const MissCounts& is = *after.result->counts;
-  const bool is_in_misses = was.rate() != is.rate();
-  if (!is_in_misses && was.host_bytes_read == is.host_bytes_read) return {};
-  const bool is_worse =
-      is_in_misses ? is.rate() > was.rate() : is.host_bytes_read > was.host_bytes_read;
-  TrendChange change = {is_worse ? ChangeKind::kMoreMisses : ChangeKind::kFewerMisses, trend,
-                        before, after};
-  const char* how = is_worse ? "more" : "less";
-  if (is_in_misses) {
-    change.miss_ratio = is.rate() / was.rate();
-    change.causes = {fmt::format("The cache missed {}: {:.2f}% → {:.2f}% of lookups ({} → {})", how,
-                                 100 * was.rate(), 100 * is.rate(), was.misses, is.misses)};
-  } else {
-    change.causes = {fmt::format("The cache read {} from the host: {} → {} bytes", how,
-                                 was.host_bytes_read, is.host_bytes_read)};
+  if (!before.result->counters || !after.result->counters) return {};
+  if (*before.result->counters == *after.result->counters) return {};
+  const auto changes = counter_changes(*before.result->counters, *after.result->counters);
+  const auto [is_better, is_in_misses] = judgement_of(changes);
+  if (!is_in_misses) {
+    return TrendChange{.kind = is_better ? ChangeKind::kBetterCounters : ChangeKind::kCounters,
+                       .trend = trend,
+                       .before = before,
+                       .after = after,
+                       .causes = {"The counters changed: " + listed_changes(changes)}};
   }
+  TrendChange change = {is_better ? ChangeKind::kFewerMisses : ChangeKind::kMoreMisses, trend,
+                        before, after};
+  const MissCounts was = before.result->counts.value_or(MissCounts{1});
+  const MissCounts is = after.result->counts.value_or(MissCounts{1});
+  std::string figures = listed_changes(changes);
+  if (is_better ? is.rate() < was.rate() : is.rate() > was.rate()) {
+    change.miss_ratio = is.rate() / was.rate();
+    figures = fmt::format("{:.2f}% → {:.2f}% of lookups ({} → {})", 100 * was.rate(),
+                          100 * is.rate(), was.misses, is.misses);
+  }
+  change.causes = {fmt::format("The cache missed {}: {}", is_better ? "less" : "more", figures)};
   return change;
 }
 
@@ -101,7 +106,7 @@ void add_line_changes(std::size_t trend, const TrendLine& line, std::vector<Tren
     TrendChange& change = found.emplace(at, step).first->second;
     change.time_ratio = to.time / from.time;
     change.causes.push_back(cause_in_stages(line, from, to));
-    if (is_slower && change.kind == ChangeKind::kFewerMisses) {
+    if (is_slower && change.kind > ChangeKind::kSlower) {
       change.kind = ChangeKind::kSlower;
       change.is_confirmed = step.is_confirmed;
       std::ranges::reverse(change.causes);
@@ -148,7 +153,7 @@ void add_break(std::size_t index, TrendPoint first, std::span<const Trend> trend
   }
   if (source == nullptr) return;
 
-  const SetupDifference setup = setup_difference(*before.result, *first.result);
+  const SetupDifference setup = setup_difference(before, first);
   std::vector<std::string> parts;
   if (is_new_machine) parts.push_back(source->machine + " → " + trends[index].machine);
   if (!setup.text.empty()) parts.push_back(setup.text);

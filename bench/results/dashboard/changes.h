@@ -12,7 +12,17 @@ namespace embcache::bench {
 
 struct TrendChange {
   // From the worst.
-  enum class Kind { kFailed, kMoreMisses, kSlower, kFewerMisses, kFaster, kRecovered, kBreak };
+  enum class Kind {
+    kFailed,
+    kMoreMisses,
+    kCounters,
+    kSlower,
+    kFewerMisses,
+    kFaster,
+    kBetterCounters,
+    kRecovered,
+    kBreak
+  };
 
   Kind kind;
   std::size_t trend = 0;  // Its index.

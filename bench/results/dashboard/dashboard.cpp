@@ -33,8 +33,9 @@ namespace {
 using profiling::Json;
 
 // In the order of TrendChange::Kind.
-constexpr std::array kChangeKinds = {"failed", "more_misses", "slower", "fewer_misses",
-                                     "faster", "recovered",   "break"};
+constexpr std::array kChangeKinds = {"failed",          "more_misses",  "counters",
+                                     "slower",          "fewer_misses", "faster",
+                                     "better_counters", "recovered",    "break"};
 
 // Times are nearly all of the page, and more digits would only be noise.
 Json four_digits(double value) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "bench/results/differences.h"
 #include "bench/results/labels.h"
 #include "bench/results/parameter_effect.h"
 #include "bench/text.h"
@@ -23,10 +24,9 @@ std::string machine_of(const Context& context, const std::string& backend) {
   return joined(parts);
 }
 
-// The one setting whose absence says something.
-bool keeps_launch_gaps(const ResultSummary& result) {
-  const auto* is_on = profiling::find_field<bool>(result.config->config.fields(), "launch_gaps");
-  return is_on != nullptr && *is_on;
+// As text, since a tool that rewrote the file may have made 1 of 1.0.
+std::string setting_text(const Config& config, const std::string& name) {
+  return config.has(name) ? plain_text(config.at(name)) : "none";
 }
 
 bool has_time(const ResultSummary& result) { return result.time_us > 0.0; }
@@ -34,7 +34,7 @@ bool has_time(const ResultSummary& result) { return result.time_us > 0.0; }
 void add_to_line(Trend& trend, const TrendPoint& point) {
   const auto line =
       std::find_if(trend.lines.rbegin(), trend.lines.rend(), [&](const TrendLine& known) {
-        return setup_difference(*known.points.back().result, *point.result).text.empty();
+        return setup_difference(known.points.back(), point).text.empty();
       });
   (line == trend.lines.rend() ? trend.lines.emplace_back() : *line).points.push_back(point);
 }
@@ -52,21 +52,29 @@ void fit_levels(TrendLine& line) {
 
 }  // namespace
 
-SetupDifference setup_difference(const ResultSummary& before, const ResultSummary& after) {
+SetupDifference setup_difference(const TrendPoint& from, const TrendPoint& to) {
+  const ResultSummary& before = *from.result;
+  const ResultSummary& after = *to.result;
+  const Config& was = before.config->config;
+  const Config& is = after.config->config;
   std::vector<std::string> parts;
   bool affects_counters = false;
-  if (before.config != after.config) {
-    const Config& old = before.config->config;
-    for (const auto& [name, value] : after.config->config.fields()) {
-      const ParameterEffect effect = effect_of_parameter(name, old);
-      if (!old.has(name) || effect == ParameterEffect::kNone) continue;
-      // As text, since a tool that rewrote the file may have made 1 of 1.0.
-      if (old.at(name) == value || plain_text(old.at(name)) == plain_text(value)) continue;
-      parts.push_back(fmt::format("{} {} → {}", name, plain_text(old.at(name)), plain_text(value)));
-      affects_counters |= effect == ParameterEffect::kTimesAndCounters;
+  const auto add = [&](const std::string& name) {
+    const ParameterEffect effect = effect_of_parameter(name, was);
+    if (effect == ParameterEffect::kNone || setting_text(was, name) == setting_text(is, name))
+      return;
+    if (was.has(name) != is.has(name) &&
+        !absence_counts(name, build_differences(*from.context, *to.context).empty())) {
+      return;
     }
-    if (keeps_launch_gaps(before) != keeps_launch_gaps(after) && parts.empty()) {
-      parts.emplace_back(keeps_launch_gaps(after) ? "launch gaps counted" : "launch gaps left out");
+    parts.push_back(
+        fmt::format("{} {} → {}", name, setting_text(was, name), setting_text(is, name)));
+    affects_counters |= effect == ParameterEffect::kTimesAndCounters;
+  };
+  if (before.config != after.config && was != is) {
+    for (const auto& field : is.fields()) add(field.first);
+    for (const auto& field : was.fields()) {
+      if (!is.has(field.first)) add(field.first);
     }
   }
   if (before.workload_hash != after.workload_hash) {
@@ -90,7 +98,7 @@ std::vector<Trend> trends_of(std::span<const RunSummary> runs) {
       const auto [index, is_new] = indices[machine].try_emplace(result.config->name, trends.size());
       if (is_new) trends.push_back({result.config->name, machine});
       Trend& trend = trends[index->second];
-      trend.points.push_back({run, &result});
+      trend.points.push_back({run, &result, &runs[run].context});
       if (result.error.empty()) add_to_line(trend, trend.points.back());
     }
   }

@@ -13,6 +13,7 @@ namespace embcache::bench {
 struct TrendPoint {
   std::size_t run = 0;  // Its index.
   const ResultSummary* result = nullptr;
+  const Context* context = nullptr;
 };
 
 // The results of one workload under one set of settings. All have a time, or none has.
@@ -37,7 +38,6 @@ struct SetupDifference {
   bool affects_counters = false;
 };
 
-// A setting that only one of the two has is no difference: a release added it.
-SetupDifference setup_difference(const ResultSummary& before, const ResultSummary& after);
+SetupDifference setup_difference(const TrendPoint& from, const TrendPoint& to);
 
 }  // namespace embcache::bench

@@ -1,3 +1,4 @@
+#include "bench/results/counter_names.h"
 #include "bench/results/history/history.h"
 #include "bench/results/history/packed_report.h"
 #include "bench/results/history/schema.h"
@@ -58,7 +59,9 @@ class RunWriter {
         add_run_(database, "INSERT INTO runs VALUES (NULL,?,?,?,?,?,?,?,?,?,?)"),
         find_config_(database, "SELECT id FROM configs WHERE name = ? AND config = ?"),
         add_config_(database, "INSERT INTO configs VALUES (NULL,?,?)"),
-        add_result_(database, "INSERT INTO results VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)") {}
+        find_counters_(database, "SELECT id FROM counters WHERE counters = ?"),
+        add_counters_(database, "INSERT INTO counters VALUES (NULL,?)"),
+        add_result_(database, "INSERT INTO results VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)") {}
 
   AddedRun add(const IncomingRun& run) {
     if (find_run_.with({run.digest}).next()) return {find_run_.integer(0), false};
@@ -85,6 +88,16 @@ class RunWriter {
     return last_id();
   }
 
+  std::int64_t id_of(const Counters& counters) {
+    profiling::Json json;
+    for (const auto& [name, member] : kUvmCacheStats) json[name] = counters.uvm_cache_stats.*member;
+    for (const auto& [name, member] : kTraffic) json[name] = counters.traffic.*member;
+    const std::string text = profiling::text_of(json);
+    if (find_counters_.with({text}).next()) return find_counters_.integer(0);
+    add_counters_.with({text}).next();
+    return last_id();
+  }
+
   void add_result(std::int64_t run_id, std::int64_t position, const ResultSummary& result) {
     const sqlite::Parameter null;
     const auto count = [&](std::int64_t MissCounts::*member) {
@@ -101,7 +114,7 @@ class RunWriter {
                text_or_null(stages.is_null() ? "" : profiling::text_of(stages)),
                count(&MissCounts::lookups), count(&MissCounts::misses),
                count(&MissCounts::host_bytes_read), text_or_null(trace),
-               text_or_null(result.trace_hash)})
+               text_or_null(result.trace_hash), result.counters ? id_of(*result.counters) : null})
         .next();
   }
 
@@ -111,6 +124,8 @@ class RunWriter {
   sqlite::Statement add_run_;
   sqlite::Statement find_config_;
   sqlite::Statement add_config_;
+  sqlite::Statement find_counters_;
+  sqlite::Statement add_counters_;
   sqlite::Statement add_result_;
 };
 

@@ -1,5 +1,6 @@
 #include <map>
 
+#include "bench/results/counter_names.h"
 #include "bench/results/history/history.h"
 #include "bench/results/history/packed_report.h"
 #include "bench/results/history/schema.h"
@@ -54,6 +55,7 @@ class HistorySnapshot {
       }
     }
     if (row.integer(8) > 0) result.counts = {row.integer(8), row.integer(9), row.integer(10)};
+    if (!row.is_null(13)) result.counters = counters_of(row.integer(13));
     return result;
   }
 
@@ -77,10 +79,27 @@ class HistorySnapshot {
     return known = std::make_shared<NamedConfig>(std::move(named));
   }
 
+  std::shared_ptr<const Counters> counters_of(std::int64_t id) {
+    std::shared_ptr<const Counters>& known = counters_[id];
+    if (known) return known;
+    sqlite::Statement row = query("SELECT counters FROM counters WHERE id = ?");
+    if (!row.with({id}).next()) refuse("{} is damaged: counters {} are gone", database_.name(), id);
+    const profiling::Json json = parse_json(row.text(0), origin_);
+    const auto count = [node = JsonNode(json, origin_)](const char* name) {
+      return node.find(name) ? node.at(name).count() : 0;
+    };
+    Counters counters;
+    for (const auto& [name, member] : kUvmCacheStats)
+      counters.uvm_cache_stats.*member = count(name);
+    for (const auto& [name, member] : kTraffic) counters.traffic.*member = count(name);
+    return known = std::make_shared<Counters>(std::move(counters));
+  }
+
   sqlite::Database database_;
   std::string origin_ = database_.name() + " is damaged: a cell";
   bool is_blank_;
   std::map<std::int64_t, std::shared_ptr<const NamedConfig>> configs_;
+  std::map<std::int64_t, std::shared_ptr<const Counters>> counters_;
 };
 
 }  // namespace
@@ -92,7 +111,7 @@ std::vector<RunSummary> read_history(const std::filesystem::path& history) {
     run.trace_base = resolved_path(history).parent_path();
     sqlite::Statement row = snapshot.query(R"(
       SELECT config_id, backend, workload_hash, error, time_us, noise, throttling, stage_time_us,
-             lookups, misses, host_bytes_read, trace, trace_hash
+             lookups, misses, host_bytes_read, trace, trace_hash, counters_id
       FROM results WHERE run_id = ? ORDER BY position)");
     for (row.with({run.id}); row.next();) run.results.push_back(snapshot.result_in(row));
   }

@@ -28,6 +28,9 @@ ResultSummary summarise_result(const Result& result, const std::filesystem::path
   if (miss_rate(result)) {
     const Traffic& traffic = result.counters->traffic;
     summary.counts = {traffic.lookups, traffic.misses, traffic.host_bytes_read};
+    Counters totals = *result.counters;
+    totals.traffic.tables.clear();
+    summary.counters = std::make_shared<Counters>(std::move(totals));
   }
   if (!result.trace.empty()) {
     // One that is not here may yet be copied beside the results.

@@ -1,4 +1,4 @@
-// What a dashboard needs of a run: medians in place of samples, and three of the counters.
+// What a dashboard needs of a run: medians in place of samples, and no table's counters.
 #pragma once
 
 #include <cstdint>
@@ -38,7 +38,8 @@ struct ResultSummary {
   std::string throttling;
   std::vector<std::pair<std::string, double>> stage_time_us;
   std::optional<MissCounts> counts;
-  std::string trace;  // Absolute, or from the run's trace_base.
+  std::shared_ptr<const Counters> counters;  // Shared like the config. Null without `counts`.
+  std::string trace;                         // Absolute, or from the run's trace_base.
   std::string trace_hash;
 };
 

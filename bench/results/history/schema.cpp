@@ -28,6 +28,10 @@ CREATE TABLE configs (
   config TEXT NOT NULL,          -- JSON
   UNIQUE (name, config)
 );
+CREATE TABLE counters (
+  id INTEGER PRIMARY KEY,
+  counters TEXT NOT NULL UNIQUE  -- uvm_cache_stats and traffic, as one JSON object
+);
 CREATE TABLE results (
   run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
   position INTEGER NOT NULL,     -- In the result file, from 0
@@ -44,6 +48,7 @@ CREATE TABLE results (
   host_bytes_read INTEGER,
   trace TEXT,                    -- Its path from this file's folder
   trace_hash TEXT,
+  counters_id INTEGER REFERENCES counters,
   PRIMARY KEY (run_id, position)
 ) WITHOUT ROWID;
 )";

@@ -9,9 +9,11 @@
 const kinds = {
   failed: {label: 'failed', tone: 'worse'},
   more_misses: {label: 'missed more', tone: 'worse'},
+  counters: {label: 'counters changed', tone: 'worse'},
   slower: {label: 'slower', tone: 'worse'},
   fewer_misses: {label: 'missed less', tone: 'better'},
   faster: {label: 'faster', tone: 'better'},
+  better_counters: {label: 'wrote back less', tone: 'better'},
   recovered: {label: 'recovered', tone: 'better'},
   break: {label: 'new setup', tone: 'neutral'},
 };
