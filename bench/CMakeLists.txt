@@ -75,6 +75,7 @@ embcache_bench_part(embcache_suites
   measure/nvml.cpp
   measure/repetitions.cpp
   measure/sampler.cpp
+  measure/yardstick.cpp
   plan/cache_replay.cpp
   plan/ledger.cpp
   plan/optimum.cpp

@@ -55,7 +55,7 @@ std::vector<std::string> flag_words(const JsonNode& flags, const Suite& suite,
 
 SweepRequest sweep_in(const JsonNode& node, const std::string& path) {
   allow_only(node, {"name", "command", "flags"});
-  const std::string& name = node.at("name").text();
+  std::string name = node.at("name").text();
   const auto is_unfit = [](unsigned char letter) {
     return letter == '/' || std::iscntrl(letter) != 0;
   };

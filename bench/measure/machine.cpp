@@ -9,6 +9,7 @@ Machine::Machine(Backend backend, int ordinal)
       timer_(gpu_ ? gpu_->make_timer() : make_cpu_timer()) {}
 
 void Machine::measure_ceilings(int threads) {
+  if (!gpu_ && !yardstick_) yardstick_ = std::make_unique<Yardstick>();
   const int key = gpu_ ? 0 : threads;
   if (!ceilings_.contains(key)) {
     ceilings_.emplace(key, gpu_ ? measure_gpu_ceilings(device(threads), *gpu_, *timer_)

@@ -8,6 +8,7 @@
 #include "bench/measure/ceilings.h"
 #include "bench/measure/gpu.h"
 #include "bench/measure/timer.h"
+#include "bench/measure/yardstick.h"
 
 namespace embcache::bench {
 
@@ -22,6 +23,9 @@ class Machine {
   Stream stream() const { return gpu_ ? gpu_->stream() : nullptr; }
   Timer& timer() const { return *timer_; }
 
+  // Null on a GPU, and until the ceilings are measured.
+  Yardstick* yardstick() const { return yardstick_.get(); }
+
   // Once per thread count, however often it is called.
   void measure_ceilings(int threads);
   const Ceilings& ceilings(int threads) const { return ceilings_.at(gpu_ ? 0 : threads); }
@@ -31,6 +35,7 @@ class Machine {
   int ordinal_;
   std::unique_ptr<Gpu> gpu_;
   std::unique_ptr<Timer> timer_;
+  std::unique_ptr<Yardstick> yardstick_;
   std::map<int, Ceilings> ceilings_;
 };
 

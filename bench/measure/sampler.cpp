@@ -37,6 +37,10 @@ void Sampler::take_turn(const std::string& name, const Gpu* gpu,
               so_far.heat_events + after.heat_events - before.heat_events};
 }
 
+void Sampler::add_yardstick(const std::map<std::string, double>& times) {
+  for (const auto& [name, time] : times) yardstick_[name].samples.push_back(time);
+}
+
 Timing Sampler::together() const {
   Timing time;
   for (const PassTimes& pass : passes_) time.samples.push_back(pass.together);
@@ -47,6 +51,7 @@ Quality Sampler::quality() const {
   Quality quality = of_gpu_;
   quality.noise = together().noise();
   if (rule_.noise_target) quality.meets_noise_target = meets_target();
+  for (const auto& [name, time] : yardstick_) quality.yardstick_us[name] = time.median();
   if (holdups_) quality.throttling = cpu_throttling(*holdups_, seconds_);
   return quality;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,6 +35,8 @@ class Sampler {
   // Runs the next few passes. `gpu` is null on the CPU back end.
   void take_turn(const std::string& name, const Gpu* gpu, const std::function<PassTimes()>& pass);
 
+  void add_yardstick(const std::map<std::string, double>& times);
+
   const std::vector<PassTimes>& passes() const { return passes_; }
   Timing together() const;
   Quality quality() const;
@@ -48,6 +51,7 @@ class Sampler {
   std::vector<PassTimes> passes_;
   double seconds_ = 0;
   std::optional<CpuHoldups> holdups_;  // On the CPU back end.
+  std::map<std::string, Timing> yardstick_;
   Quality of_gpu_;
 };
 

@@ -53,6 +53,7 @@ Json json_of(const Result& result) {
     if (quality->noise) part["noise"] = *quality->noise;
     if (quality->meets_noise_target) part["meets_noise_target"] = *quality->meets_noise_target;
     if (quality->sm_clock_mhz) part["sm_clock_mhz"] = *quality->sm_clock_mhz;
+    for (const auto& [name, time] : quality->yardstick_us) part["yardstick_us"][name] = time;
     if (!quality->throttling.empty()) part["throttling"] = quality->throttling;
     if (!part.is_null()) json["quality"] = part;
   }

@@ -77,6 +77,10 @@ void read_times(const JsonNode& node, Result& result) {
     result.quality = {.throttling = text_in(*quality, "throttling")};
     if (const auto noise = quality->find("noise")) result.quality->noise = noise->number();
     if (const auto mhz = quality->find("sm_clock_mhz")) result.quality->sm_clock_mhz = mhz->count();
+    if (const auto yardstick = quality->find("yardstick_us")) {
+      for (const auto& [name, time] : yardstick->members())
+        result.quality->yardstick_us[name] = time.number();
+    }
     if (const auto is_met = quality->find("meets_noise_target")) {
       result.quality->meets_noise_target = is_met->flag();
     }

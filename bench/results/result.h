@@ -1,10 +1,11 @@
-// The result model. docs/results.md describes each field as JSON.
+// The result model. docs/file-formats.md describes each field as JSON.
 #pragma once
 
 #include <embcache/cache.h>
 #include <embcache/counters.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -62,7 +63,8 @@ struct Tracing {
 struct Quality {
   std::optional<double> noise;  // Timing::noise() of `time`.
   std::optional<bool> meets_noise_target;
-  std::optional<std::int64_t> sm_clock_mhz;  // The lowest that a pass ended with.
+  std::optional<std::int64_t> sm_clock_mhz;    // The lowest that a pass ended with.
+  std::map<std::string, double> yardstick_us;  // The medians of Yardstick::time.
   std::string throttling;  // What slowed the processor while it was timed, if anything did.
 };
 

@@ -182,6 +182,8 @@ void measure(Trial& trial, const Device& device, Job& job, const Run& run) {
   const auto pass = [&] {
     PassTimes times = timer.time(trial, Form::kStages);
     check_same_counters(trial, result);
+    if (Yardstick* yardstick = machine.yardstick())
+      job.sampler->add_yardstick(yardstick->time(device.threads));
     if (!trial.runs_whole()) return times;
     // The forms take turns, so a drift in the machine's speed reaches each.
     times.stages[kSerialTime] = timer.time(trial, Form::kSerial).together;

@@ -157,6 +157,19 @@ TEST_F(Compare, ThrottlingOfTheSlowerRunAloneIsInconclusive) {
   EXPECT_EQ(finding(1)["verdict"], "regression");
 }
 
+TEST_F(Compare, OnlyWhatTheMachinesOwnSlowdownLeavesOverCounts) {
+  old_result()["quality"]["yardstick_us"] = {{"compute", 60}, {"memory", 100}};
+  for (const auto& [step_us, verdict] : {std::pair{160, "inconclusive"}, {170, "regression"}}) {
+    new_result() = made_result("a", 40, step_us - 40);
+    new_result()["quality"]["yardstick_us"] = {{"compute", 90}, {"memory", 110}};
+    EXPECT_EQ(Json::parse(compare("--json -").out)["comparisons"][0]["verdict"], verdict);
+  }
+  new_result()["time_us"] = made_timing(150);
+  std::swap(old_, new_);
+  EXPECT_EQ(finding(0)["explanation"],
+            "the machine itself was 50% slower in the old run, by the compute yardstick");
+}
+
 TEST_F(Compare, OtherHardwareOrBackEndRefusesTimesAndStillComparesCounters) {
   new_result() = made_result("a", 400, 600);
   const Json slow = new_;

@@ -48,10 +48,16 @@ class Nights:
     def run(self, *options, **variables):
         line = [ROOT / "scripts/nightly", "--embcache", PROGRAM, "--suite", self.suite]
         line += ["--dir", self.dir, *options, "--", "--threads", "1"]
-        return subprocess.run(line, capture_output=True, text=True, env=self.environment | variables)
+        return subprocess.run(
+            line, capture_output=True, text=True, env=self.environment | variables
+        )
 
     def stored(self):
-        return sqlite3.connect(self.dir / "history.db").execute("SELECT count(*) FROM runs").fetchone()[0]
+        return (
+            sqlite3.connect(self.dir / "history.db")
+            .execute("SELECT count(*) FROM runs")
+            .fetchone()[0]
+        )
 
 
 @pytest.fixture

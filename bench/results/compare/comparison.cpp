@@ -91,8 +91,27 @@ std::optional<TimeChange> stage_behind(const ResultPair& pair, double direction)
   return most_us >= kLeastShare * whole_us ? most : std::nullopt;
 }
 
-std::string throttling_of(const Result& result) {
-  return result.quality ? result.quality->throttling : "";
+// Why the machine may be to blame for a time that grew by `effect`, a logarithm; empty if it is
+// not.
+std::string machines_part(const Result& faster, const Result& slower, const char* slower_run,
+                          double effect, double least) {
+  const Quality fast = faster.quality.value_or(Quality());
+  const Quality slow = slower.quality.value_or(Quality());
+  if (!slow.throttling.empty() && fast.throttling.empty()) {
+    return fmt::format("only the {} run was throttled: {}", slower_run, slow.throttling);
+  }
+  std::string work;
+  double ratio = 1;
+  for (const auto& [name, time] : fast.yardstick_us) {
+    if (time <= 0 || !slow.yardstick_us.contains(name) ||
+        slow.yardstick_us.at(name) <= ratio * time)
+      continue;
+    work = name;
+    ratio = slow.yardstick_us.at(name) / time;
+  }
+  if (effect - std::log(ratio) >= least) return "";
+  return fmt::format("the machine itself was {:.0f}% slower in the {} run, by the {} yardstick",
+                     100 * (ratio - 1), slower_run, work);
 }
 
 void judge_time(const ResultPair& pair, const Thresholds& thresholds, TimeTest& test) {
@@ -101,14 +120,11 @@ void judge_time(const ResultPair& pair, const Thresholds& thresholds, TimeTest& 
   const double least = std::log1p(thresholds.min_effect);
   const std::optional<double> old_noise = pair.before.time->noise();
   const std::optional<double> new_noise = pair.after.time->noise();
-  const std::string throttling = throttling_of(is_slower ? pair.after : pair.before);
   test.may_be_slower = is_slower && effect >= least;
   if (effect >= least && test.q_value <= thresholds.false_discovery_rate) {
-    if (!throttling.empty() && throttling_of(is_slower ? pair.before : pair.after).empty()) {
-      test.doubt =
-          fmt::format("only the {} run was throttled: {}", is_slower ? "new" : "old", throttling);
-      return;
-    }
+    test.doubt = is_slower ? machines_part(pair.before, pair.after, "new", effect, least)
+                           : machines_part(pair.after, pair.before, "old", effect, least);
+    if (!test.doubt.empty()) return;
     test.verdict = is_slower ? Verdict::kRegression : Verdict::kImprovement;
     test.stage = stage_behind(pair, is_slower ? 1 : -1);
   } else if (!old_noise || !new_noise) {
