@@ -159,6 +159,10 @@ void warn_of_repeats(const Arguments& arguments, std::string_view advice, const 
   }
 }
 
+std::string overview_line(std::string_view command, std::string_view summary) {
+  return fmt::format("  embcache {:<18}{}\n", command, summary);
+}
+
 std::string flags_help(const std::string& command, const std::string& summary,
                        const Parameters& parameters, const Parameters& run_parameters) {
   cxxopts::Options options("embcache " + command, summary + ".\n");

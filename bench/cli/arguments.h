@@ -28,6 +28,9 @@ Config single_values(const Parameters& parameters, const Arguments& arguments);
 
 void warn_of_repeats(const Arguments& arguments, std::string_view advice, const Warn& warn);
 
+// A command's line in `embcache --help`.
+std::string overview_line(std::string_view command, std::string_view summary);
+
 // The usage line and the flags, in two groups.
 std::string flags_help(const std::string& command, const std::string& summary,
                        const Parameters& parameters, const Parameters& run_parameters);

@@ -15,9 +15,9 @@ bool is_resumable(const RunOptions& options);
 // has results to write.
 std::optional<SweepPart> take_shard(std::vector<Job>& jobs, const RunOptions& options);
 
-// With --resume, gives the jobs the results that the file has, and the report its first date. Throws
-// UsageError if the file is of another sweep or, without --resume, if unfinished work would be lost.
-// Returns which jobs are measured.
+// With --resume, gives the jobs the results that the file has, and the report its first date.
+// Throws UsageError if the file is of another sweep or, without --resume, if unfinished work would
+// be lost. Returns which jobs are measured.
 std::vector<bool> restore(const RunOptions& options, std::vector<Job>& jobs, Report& report);
 
 }  // namespace embcache::bench

@@ -33,9 +33,15 @@ using CommandWords = std::span<const std::string>;
 // One that is not a Suite, and reads the words after its name itself.
 struct OwnCommand {
   std::string_view name;
+  std::string (*overview)();
   std::string (*help)(CommandWords);
   bool (*run)(CommandWords, std::ostream& out, std::ostream& log);
 };
+
+template <std::string (*kHelp)()>
+std::string whatever_follows(CommandWords /*words*/) {
+  return kHelp();
+}
 
 template <void (*kRun)(CommandWords, std::ostream&, std::ostream&)>
 bool succeeds_or_throws(CommandWords words, std::ostream& out, std::ostream& log) {
@@ -43,36 +49,27 @@ bool succeeds_or_throws(CommandWords words, std::ostream& out, std::ostream& log
   return true;
 }
 
+// In the order of the overview.
 constexpr std::array<OwnCommand, 12> kOwnCommands = {{
-    {"compare", [](CommandWords) { return compare_help(); }, run_compare},
-    {"merge", [](CommandWords) { return merge_help(); }, run_merge},
-    {"suite", [](CommandWords) { return suite_file_help(); }, run_suite_file},
-    {"doctor", [](CommandWords) { return doctor_help(); }, succeeds_or_throws<run_doctor>},
-    {"dashboard", dashboard_help, succeeds_or_throws<run_dashboard>},
-    {"export", export_help, succeeds_or_throws<run_export>},
-    {"fbgemm", fbgemm_help, run_fbgemm},
-    {"history", history_help, succeeds_or_throws<run_history>},
-    {"plan", [](CommandWords) { return plan_help(); }, succeeds_or_throws<run_plan>},
-    {"policies", [](CommandWords) { return policies_help(); }, succeeds_or_throws<run_policies>},
-    {"trace", trace_help, succeeds_or_throws<run_trace>},
-    {"workload", workload_help, succeeds_or_throws<run_workload>},
+    {"plan", plan_overview, whatever_follows<plan_help>, succeeds_or_throws<run_plan>},
+    {"policies", policies_overview, whatever_follows<policies_help>,
+     succeeds_or_throws<run_policies>},
+    {"workload", workload_overview, workload_help, succeeds_or_throws<run_workload>},
+    {"trace", trace_overview, trace_help, succeeds_or_throws<run_trace>},
+    {"suite", suite_file_overview, whatever_follows<suite_file_help>, run_suite_file},
+    {"merge", merge_overview, whatever_follows<merge_help>, run_merge},
+    {"compare", compare_overview, whatever_follows<compare_help>, run_compare},
+    {"export", export_overview, export_help, succeeds_or_throws<run_export>},
+    {"history", history_overview, history_help, succeeds_or_throws<run_history>},
+    {"dashboard", dashboard_overview, dashboard_help, succeeds_or_throws<run_dashboard>},
+    {"fbgemm", fbgemm_overview, fbgemm_help, run_fbgemm},
+    {"doctor", doctor_overview, whatever_follows<doctor_help>, succeeds_or_throws<run_doctor>},
 }};
 
 std::string overview() {
   std::string text = "Benchmarks and exact counters for embedding caches.\n\n";
-  for (const Suite& suite : all_suites()) {
-    text += fmt::format("  embcache {:<18}{}\n", suite.command, suite.summary);
-  }
-  text += plan_overview();
-  text += policies_overview();
-  text += workload_overview();
-  text += trace_overview();
-  text += suite_file_overview();
-  text += merge_overview();
-  text += compare_overview();
-  text += export_overview() + history_overview() + dashboard_overview();
-  text += fmt::format("  embcache {:<18}{}\n", "fbgemm", "Run one of FBGEMM's bench command lines");
-  text += doctor_overview();
+  for (const Suite& suite : all_suites()) text += overview_line(suite.command, suite.summary);
+  for (const OwnCommand& command : kOwnCommands) text += command.overview();
   return text +
          "\n'embcache COMMAND --help' lists a command's flags, and --version names this build.\n"
          "\nExample:\n  embcache bench sparse_ops --iters 20 --kineto\n";
@@ -108,13 +105,10 @@ ExitStatus dispatch(std::span<const std::string> words, std::ostream& out, std::
   }
   std::vector<std::string> commands;
   for (const Suite& suite : all_suites()) commands.push_back(suite.command);
+  for (const OwnCommand& command : kOwnCommands) commands.emplace_back(command.name);
   const std::string given =
       words[0] == "bench" && words.size() > 1 ? "bench " + words[1] : words[0];
-  refuse(
-      "unknown command {}; the commands are {}, plan, policies, trace analyze, trace diff, "
-      "workload describe, workload save, suite, merge, compare, export, history, dashboard, "
-      "fbgemm, doctor",
-      in_quotes(given), joined(commands));
+  refuse("unknown command {}; the commands are {}", in_quotes(given), joined(commands));
 }
 
 }  // namespace

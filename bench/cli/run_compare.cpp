@@ -95,8 +95,6 @@ std::string compare_help() {
          "\nExample:\n  embcache compare old.json new.json --format markdown\n";
 }
 
-std::string compare_overview() {
-  return fmt::format("  embcache {:<18}{}\n", "compare", kCompareSummary);
-}
+std::string compare_overview() { return overview_line("compare", kCompareSummary); }
 
 }  // namespace embcache::bench

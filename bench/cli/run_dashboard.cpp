@@ -57,8 +57,6 @@ std::string dashboard_help(std::span<const std::string> /*words*/) {
          "\nExample:\n  embcache dashboard --db history.db --output dashboard.html\n";
 }
 
-std::string dashboard_overview() {
-  return fmt::format("  embcache {:<18}{}\n", "dashboard", kDashboardSummary);
-}
+std::string dashboard_overview() { return overview_line("dashboard", kDashboardSummary); }
 
 }  // namespace embcache::bench

@@ -69,8 +69,6 @@ std::string doctor_help() {
          "\nExample:\n  embcache doctor --json doctor.json\n";
 }
 
-std::string doctor_overview() {
-  return fmt::format("  embcache {:<18}{}\n", "doctor", kDoctorSummary);
-}
+std::string doctor_overview() { return overview_line("doctor", kDoctorSummary); }
 
 }  // namespace embcache::bench

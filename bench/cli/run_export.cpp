@@ -85,8 +85,6 @@ std::string export_help(std::span<const std::string> /*words*/) {
          "\nExample:\n  embcache export results.json --format bencher --output bencher.json\n";
 }
 
-std::string export_overview() {
-  return fmt::format("  embcache {:<18}{}\n", "export", kExportSummary);
-}
+std::string export_overview() { return overview_line("export", kExportSummary); }
 
 }  // namespace embcache::bench

@@ -138,6 +138,10 @@ std::string fbgemm_help(std::span<const std::string> words) {
          "\nExample:\n  embcache fbgemm nbit-cache --num-tables 4 --alpha 1.09 --iters 20\n";
 }
 
+std::string fbgemm_overview() {
+  return overview_line("fbgemm", "Run one of FBGEMM's bench command lines");
+}
+
 bool run_fbgemm(std::span<const std::string> words, std::ostream& out, std::ostream& log) {
   const Subcommand subcommand = subcommand_in(words);
   const Parameters parameters = concatenated({subcommand.parameters, added_parameters()});

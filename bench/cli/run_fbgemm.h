@@ -8,6 +8,7 @@
 namespace embcache::bench {
 
 // The subcommand's flags or, if the words name none, the subcommands.
+std::string fbgemm_overview();
 std::string fbgemm_help(std::span<const std::string> words);
 
 // Plans every phase, and then runs them into one report. False if any failed.

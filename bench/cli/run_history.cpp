@@ -111,7 +111,7 @@ std::string history_help(std::span<const std::string> words) {
 std::string history_overview() {
   std::string text;
   for (const HistoryCommand& command : history_commands()) {
-    text += fmt::format("  embcache {:<18}{}\n", "history " + command.name, command.summary);
+    text += overview_line("history " + command.name, command.summary);
   }
   return text;
 }

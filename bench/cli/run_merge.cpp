@@ -53,8 +53,6 @@ std::string merge_help() {
          "\nExample:\n  embcache merge shard-1.json shard-2.json --json results.json\n";
 }
 
-std::string merge_overview() {
-  return fmt::format("  embcache {:<18}{}\n", "merge", kMergeSummary);
-}
+std::string merge_overview() { return overview_line("merge", kMergeSummary); }
 
 }  // namespace embcache::bench

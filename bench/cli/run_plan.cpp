@@ -70,6 +70,6 @@ std::string plan_help() {
          "  embcache plan --requests log.tsv --columns user,items --budget 8GiB --html plan.html\n";
 }
 
-std::string plan_overview() { return fmt::format("  embcache {:<18}{}\n", "plan", kPlanSummary); }
+std::string plan_overview() { return overview_line("plan", kPlanSummary); }
 
 }  // namespace embcache::bench

@@ -102,8 +102,6 @@ std::string policies_help() {
          "\nExample:\n  embcache policies --cases loop,sliding_window\n";
 }
 
-std::string policies_overview() {
-  return fmt::format("  embcache {:<18}{}\n", "policies", kPoliciesSummary);
-}
+std::string policies_overview() { return overview_line("policies", kPoliciesSummary); }
 
 }  // namespace embcache::bench

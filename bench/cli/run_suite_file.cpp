@@ -58,8 +58,6 @@ Example:
 )";
 }
 
-std::string suite_file_overview() {
-  return fmt::format("  embcache {:<18}{}\n", "suite", kSuiteFileSummary);
-}
+std::string suite_file_overview() { return overview_line("suite", kSuiteFileSummary); }
 
 }  // namespace embcache::bench

@@ -105,8 +105,8 @@ std::string trace_help(std::span<const std::string> words) {
 }
 
 std::string trace_overview() {
-  return fmt::format("  embcache {:<18}{}\n  embcache {:<18}{}\n", "trace analyze", kAnalyzeSummary,
-                     "trace diff", kDiffSummary);
+  return overview_line("trace analyze", kAnalyzeSummary) +
+         overview_line("trace diff", kDiffSummary);
 }
 
 }  // namespace embcache::bench

@@ -127,8 +127,8 @@ std::string workload_help(std::span<const std::string> words) {
 }
 
 std::string workload_overview() {
-  return fmt::format("  embcache {:<18}{}\n  embcache {:<18}{}\n", "workload describe",
-                     kDescribeSummary, "workload save", kSaveSummary);
+  return overview_line("workload describe", kDescribeSummary) +
+         overview_line("workload save", kSaveSummary);
 }
 
 }  // namespace embcache::bench

@@ -43,7 +43,8 @@ TEST_F(Sampling, RepetitionsAreDealtOverFiveTurns) {
 // The margin is 1.58 x 10 us / sqrt(passes), which is 2 us from 63 passes on.
 TEST_F(Sampling, ANoiseTargetAddsPassesUntilItIsMet) {
   const Sampler noisy = sample(10, {.noise_target = 0.02}, 5);
-  EXPECT_THAT(noisy.passes().size(), ::testing::AllOf(::testing::Ge(57), ::testing::Le(63 * 5 / 4)));
+  EXPECT_THAT(noisy.passes().size(),
+              ::testing::AllOf(::testing::Ge(57), ::testing::Le(63 * 5 / 4)));
   EXPECT_LE(noisy.quality().noise, 0.02);
   EXPECT_EQ(noisy.quality().meets_noise_target, true);
   EXPECT_EQ(sample(10, {.noise_target = 0.02}, 0.1).passes().size(), 10);
@@ -61,7 +62,8 @@ TEST_F(Sampling, ATimeLimitEndsEitherAndTheMissIsRecorded) {
 TEST(Throttling, ACpuIsThrottledByWaitingOrByHeat) {
   const ScratchDir root;
   root.write("proc/thread-self/schedstat", "7000000000 3000000000 12\n");
-  EXPECT_EQ(bench::cpu_throttling(bench::cpu_holdups(root.path()), 10), "it waited for a CPU 30% of the time");
+  EXPECT_EQ(bench::cpu_throttling(bench::cpu_holdups(root.path()), 10),
+            "it waited for a CPU 30% of the time");
   EXPECT_EQ(bench::cpu_throttling(bench::cpu_holdups(root.path()), 100), "");
   root.write("sys/devices/system/cpu/cpu0/thermal_throttle/package_throttle_count", "2\n");
   EXPECT_THAT(bench::cpu_throttling(bench::cpu_holdups(root.path()), 100), HasSubstr("heat"));
@@ -85,13 +87,21 @@ struct StandInNvml {
         {"nvmlDeviceGetHandleByPciBusId_v2", address([](const char* id, void** device) {
            return std::strcmp(id, "0000:3b:00.0") == 0 ? answer<void*>(device, &reasons) : 6;
          })},
-        {"nvmlSystemGetDriverVersion", address([](char* text, unsigned size) { return std::snprintf(text, size, "550.54") > 0 ? 0 : 1; })},
-        {"nvmlDeviceGetMaxClockInfo", address([](void*, int type, unsigned* mhz) { return answer(mhz, type == 1 ? 1980U : 2619U); })},
-        {"nvmlDeviceGetClockInfo", address([](void*, int, unsigned* mhz) { return answer(mhz, clock_mhz); })},
+        {"nvmlSystemGetDriverVersion", address([](char* text, unsigned size) {
+           return std::snprintf(text, size, "550.54") > 0 ? 0 : 1;
+         })},
+        {"nvmlDeviceGetMaxClockInfo", address([](void*, int type, unsigned* mhz) {
+           return answer(mhz, type == 1 ? 1980U : 2619U);
+         })},
+        {"nvmlDeviceGetClockInfo",
+         address([](void*, int, unsigned* mhz) { return answer(mhz, clock_mhz); })},
         {"nvmlDeviceGetEnforcedPowerLimit", address([](void*, unsigned*) { return 3; })},
-        {"nvmlDeviceGetMaxPcieLinkGeneration", address([](void*, unsigned* to) { return answer(to, 5U); })},
-        {"nvmlDeviceGetCurrPcieLinkWidth", address([](void*, unsigned* to) { return answer(to, 16U); })},
-        {"nvmlDeviceGetCurrentClocksThrottleReasons", address([](void*, unsigned long long* to) { return answer(to, reasons); })}};
+        {"nvmlDeviceGetMaxPcieLinkGeneration",
+         address([](void*, unsigned* to) { return answer(to, 5U); })},
+        {"nvmlDeviceGetCurrPcieLinkWidth",
+         address([](void*, unsigned* to) { return answer(to, 16U); })},
+        {"nvmlDeviceGetCurrentClocksThrottleReasons",
+         address([](void*, unsigned long long* to) { return answer(to, reasons); })}};
     return functions.contains(name) ? functions.at(name) : nullptr;
   }
 };

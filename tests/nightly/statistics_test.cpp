@@ -24,8 +24,10 @@ TEST(MannWhitney, SeparatedSamplesGiveTwoOverTheNumberOfOrders) {
 
 // The figures are SciPy's: a full permutation test, and mannwhitneyu's two methods.
 TEST(MannWhitney, AgreesWithScipyOnTiesAndUnequalSizes) {
-  EXPECT_NEAR(mann_whitney_p(Samples{1, 2, 2, 3, 5, 5, 8}, Samples{2, 5, 6, 8, 8, 9}), 0.1118881119, 1e-9);
-  EXPECT_NEAR(mann_whitney_p(Samples{1, 4, 6, 7, 11}, Samples{2, 3, 5, 8, 9, 10, 12, 13}), 0.4351204351, 1e-9);
+  EXPECT_NEAR(mann_whitney_p(Samples{1, 2, 2, 3, 5, 5, 8}, Samples{2, 5, 6, 8, 8, 9}), 0.1118881119,
+              1e-9);
+  EXPECT_NEAR(mann_whitney_p(Samples{1, 4, 6, 7, 11}, Samples{2, 3, 5, 8, 9, 10, 12, 13}),
+              0.4351204351, 1e-9);
   Samples a;
   Samples b;
   for (int i = 0; i < 45; ++i) {
