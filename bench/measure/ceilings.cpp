@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
+#include <mutex>
 
 #include "bench/measure/host.h"
 #include "kernels/cpu/parallel.h"
@@ -43,9 +45,7 @@ void read_lines(const std::byte* memory, std::size_t bytes, std::size_t streams)
   benchmark::DoNotOptimize(sum);
 }
 
-}  // namespace
-
-Ceilings measure_cpu_ceilings(int threads) {
+Ceilings time_memory(int threads) {
   const std::size_t wanted = std::max(std::size_t{256} << 20, 8 * last_level_cache_bytes());
   const std::size_t share =
       (std::min(wanted, available_host_bytes() / 4) / threads / 4096 + 1) * 4096;
@@ -71,6 +71,17 @@ Ceilings measure_cpu_ceilings(int threads) {
     }));
   }
   return ceilings;
+}
+
+}  // namespace
+
+Ceilings measure_cpu_ceilings(int threads) {
+  // They are the machine's, so a process that makes several runs measures them once.
+  static std::mutex mutex;
+  static std::map<int, Ceilings> known;
+  const std::lock_guard lock(mutex);
+  if (!known.contains(threads)) known.emplace(threads, time_memory(threads));
+  return known.at(threads);
 }
 
 Ceilings measure_gpu_ceilings(const Device& device, const Gpu& gpu, Timer& timer) {

@@ -12,7 +12,7 @@ constexpr std::size_t kMostForExactTest = 50;
 
 // Twice the mean rank of the value's ties, which is a whole number.
 std::int64_t doubled_rank(const std::vector<double>& sorted, double value) {
-  const auto [first, end] = std::ranges::equal_range(sorted, value);
+  const auto [first, end] = std::equal_range(sorted.begin(), sorted.end(), value);
   return (first - sorted.begin()) + (end - sorted.begin()) + 1;
 }
 
