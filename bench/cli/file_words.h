@@ -1,4 +1,4 @@
-// What export, history and dashboard share: files to read, and one to write.
+// What merge, export, history and dashboard share: files to read, and one to write.
 #pragma once
 
 #include <functional>

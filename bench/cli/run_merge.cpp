@@ -1,11 +1,10 @@
 #include "bench/cli/run_merge.h"
 
 #include "bench/cli/arguments.h"
-#include "bench/cli/outputs.h"
+#include "bench/cli/file_words.h"
 #include "bench/cli/runner.h"
 #include "bench/results/exporters.h"
 #include "bench/results/merge.h"
-#include "bench/results/output_file.h"
 #include "bench/results/report_reader.h"
 #include "bench/usage_error.h"
 
@@ -22,21 +21,14 @@ Parameters merge_parameters() {
 }  // namespace
 
 bool run_merge(std::span<const std::string> words, std::ostream& out, std::ostream& log) {
-  const auto [paths, arguments] = parse_files_and_flags("merge", merge_parameters(), words);
-  const std::string target = single_values(merge_parameters(), arguments).text("json");
-  if (paths.empty()) refuse("merge needs files: embcache merge FILE... --json FILE");
-  Outputs outputs({}, {});
+  const FileWords given = read_file_words("merge", merge_parameters(), words, log);
+  if (given.files.empty()) refuse("merge needs files: embcache merge FILE... --json FILE");
   std::vector<ReportFile> files;
-  for (const std::string& path : paths) {
-    outputs.protect(path, "a part to merge");
-    files.push_back({path, read_report(path)});
-  }
-  if (target != "-") outputs.claim("--json", target, "the merged results");
+  files.reserve(given.files.size());
+  for (const std::string& path : given.files) files.push_back({path, read_report(path)});
   const Report whole = merge(std::move(files));
-  outputs.prepare();
+  write_named_output(given, "json", out, [&](std::ostream& to) { write_json(whole, to); });
 
-  const auto write = [&](std::ostream& to) { write_json(whole, to); };
-  target == "-" ? write(out) : write_file(target, write);
   const Warn warn = warn_on(log);
   warn(fmt::format("merged {} results", whole.results.size()));
   bool has_succeeded = true;
