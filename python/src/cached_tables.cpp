@@ -256,6 +256,13 @@ void CachedTables::backward(const Batch& batch, ConstValueSpan gradient, Stream 
   }
 }
 
+void CachedTables::read_slots(std::span<std::byte> to, Stream stream) {
+  if (prefetches_ == 0) throw std::runtime_error("nothing has been prefetched");
+  const Buffer& slots = prefetch_number(prefetches_ - 1).slots;
+  if (to.size() > slots.size()) refuse("there are slots for {} indices", options_.max_indices);
+  copy_bytes(device(), to.data(), slots.data(), to.size(), stream);
+}
+
 void CachedTables::reset_cache(Stream stream) {
   copy_bytes(device(), tally_before_reset_.data(), tally_.data(), tally_.size(), stream);
   cache_.reset(stream);

@@ -48,6 +48,9 @@ class CachedTables {
   void lookup(const Batch& batch, ValueSpan output, Stream stream);
   void backward(const Batch& batch, ConstValueSpan gradient, Stream stream);
 
+  // Copies the last prefetch's slots within the device, for bench/peers to compare with FBGEMM's.
+  void read_slots(std::span<std::byte> to, Stream stream);
+
   // Empties the cache and keeps its counters.
   void reset_cache(Stream stream);
   void reset_counters(Stream stream);

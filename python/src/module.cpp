@@ -185,6 +185,12 @@ void bind_cached_tables(nb::module_& module) {
             self.backward(batch.view(), values_in(gradient), stream_at(stream));
           },
           WithoutGil())
+      .def(
+          "read_slots",
+          [](Self& self, const Output& to, std::uintptr_t stream) {
+            self.read_slots(room_in(to).bytes(), stream_at(stream));
+          },
+          WithoutGil())
       .def("reset_cache", on_stream<&Self::reset_cache>, WithoutGil())
       .def("reset_counters", on_stream<&Self::reset_counters>, WithoutGil())
       .def("flush", on_stream<&Self::flush>, WithoutGil())
