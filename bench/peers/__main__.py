@@ -13,6 +13,7 @@ from pathlib import Path
 from peers import environment, report
 from peers.contest import Settings
 from peers.figures import compare
+from peers.gpu import command as gpu_command
 from peers.machine import measure_machine
 from peers.rows import ROWS
 
@@ -33,6 +34,7 @@ def parse_flags() -> argparse.Namespace:
     add("--trace", metavar="FILE", type=Path, help=f"default: $EMBCACHE_SHARED/{TRACE}")
     add("--build", metavar="DIR", type=Path, help="a CMake build to use instead of scripts/build's")
     add("--seed", type=int, default=42)
+    add("--gpu", action="store_true", help="time the CUDA kernels instead; see --gpu --help")
     flags = parser.parse_args()
 
     flags.rows = list(dict.fromkeys(flags.rows.lower().split(",")))
@@ -92,6 +94,8 @@ def measure_and_print(flags: argparse.Namespace) -> list[report.Line]:
 
 
 def main() -> None:
+    if "--gpu" in sys.argv[1:]:
+        sys.exit(gpu_command.main())
     flags = parse_flags()
     skips_trace = "trace_analyze" in flags.rows and not flags.trace.is_file()
     if skips_trace:

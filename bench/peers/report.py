@@ -43,6 +43,10 @@ def _rounded_down(ratio: float) -> str:
     return f"{math.floor(round(ratio * 10**digits, 6)) / 10**digits:.{digits}f}"
 
 
+def ratio_with_quartiles(ratio: float, quartiles: tuple[float, float]) -> str:
+    return "{}x ({} to {})".format(*map(_rounded_down, (ratio, *quartiles)))
+
+
 def _cells(line: Line, machine: Machine) -> tuple[str, ...]:
     figures, target = line.comparison, ROWS[line.row].target
     return (
@@ -51,13 +55,17 @@ def _cells(line: Line, machine: Machine) -> tuple[str, ...]:
         _speed(line, figures.our_seconds, machine),
         figures.peer,
         _speed(line, figures.peer_seconds, machine),
-        "{}x ({} to {})".format(*map(_rounded_down, (figures.ratio, *figures.quartiles))),
+        ratio_with_quartiles(figures.ratio, figures.quartiles),
         f"{target:g}x, {'met' if figures.ratio >= target else 'missed'}",
     )
 
 
 def table(lines: list[Line], machine: Machine) -> str:
-    cells = [HEADINGS, *(_cells(line, machine) for line in lines)]
+    return markdown(HEADINGS, [_cells(line, machine) for line in lines])
+
+
+def markdown(headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
+    cells = [headings, *rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
     cells.insert(1, tuple("-" * width for width in widths))
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in cells)

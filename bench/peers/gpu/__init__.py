@@ -1,0 +1,1 @@
+"""What `scripts/peers --gpu` runs. Only `worker` and what it imports need PyTorch and embcache."""
