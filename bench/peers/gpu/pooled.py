@@ -48,7 +48,8 @@ class Pooled(Contest):
         self.ours.take(self.batch)
         self.ours.prefetch()
         for module in self.modules.values():
-            module.prefetch(self.batch.indices, self.batch.offsets)
+            if module.lxu_cache_weights.numel():
+                module.prefetch(self.batch.indices, self.batch.offsets)
 
 
 class Forward(Pooled):
