@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 torch = pytest.importorskip("torch")
-pytest.importorskip("embcache")
+embcache = pytest.importorskip("embcache")
 
 from peers.contest import ContestError  # noqa: E402
 from peers.figures import OURS  # noqa: E402
@@ -95,6 +95,18 @@ def test_managed_memory_is_refused(libraries):
     assert fbgemm_cache._host_mapped(torch.ones(3, 8)).data_ptr() % 4096 == 0
     with pytest.raises(ContestError, match="managed"):
         torch.ops.fbgemm.new_unified_tensor(torch.empty(1), [8], False)
+
+
+def test_slots_are_read_only_after_a_prefetch_and_within_its_room():
+    cache = embcache.EmbeddingCache([(10, 4)], policy="direct", cache_sets=1, max_indices=3)
+    slots = torch.full((4,), 9, dtype=torch.int32).numpy()
+    with pytest.raises(RuntimeError, match="nothing has been prefetched"):
+        cache._core.read_slots(slots[:3], 0)
+    cache.prefetch(torch.tensor([5, 6, 5]), torch.tensor([0, 3]))
+    with pytest.raises(ValueError, match="slots for 3 indices"):
+        cache._core.read_slots(slots, 0)
+    cache._core.read_slots(slots[:3], 0)
+    assert slots.tolist() == [0, -1, 0, 9]
 
 
 def outputs_of_a_round(current):

@@ -125,5 +125,8 @@ class Backward(Pooled):
         tolerance = WEIGHT_TOLERANCES[self.shape.precision]
         for name, tables in trained.items():
             for own, expected in zip(tables, self.weights.chunk(self.shape.tables), strict=True):
-                require_same(f"the weights of {name}", own.to(expected.device), expected, tolerance)
+                # In pieces, since a comparison takes several times their memory.
+                for found, wanted in zip(own.chunk(8), expected.chunk(8)):
+                    what = f"the weights of {name}"
+                    require_same(what, found.to(wanted.device), wanted, tolerance)
         return {}
