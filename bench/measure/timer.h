@@ -15,7 +15,8 @@ class Timer {
 
   virtual void mark() = 0;
 
-  // On a GPU, work that is enqueued between these two starts only after the second.
+  // On a GPU, work that is enqueued between these two starts only after the second, or once there
+  // is as much of it as a stream can safely queue.
   virtual void hold() {}
   virtual void release() {}
   // Whether a hold could not be kept since the last call. The times from it on include launch gaps.

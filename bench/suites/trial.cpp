@@ -61,19 +61,12 @@ class Held {
   Timer& timer_;
 };
 
-std::int64_t first_held_batch(const Config& config) {
-  if (config.is_on("launch_gaps")) return INT64_MAX;
-  // The first batch also fills the pipeline, and a stream queues only about 1,000 launches.
-  constexpr std::int64_t kDeepestHeld = 16;
-  return config.has("pipeline_depth") && config.integer("pipeline_depth") > kDeepestHeld ? 1 : 0;
-}
-
 class PassTimer {
  public:
   PassTimer(const Device& device, const Machine& machine, const Config& config)
       : device_(device),
         machine_(machine),
-        first_held_batch_(first_held_batch(config)),
+        holds_(!config.is_on("launch_gaps")),
         flush_buffer_(device, Placement::kDevice, config.integer("flush_bytes")) {}
 
   // The host waits only when the timer is full, so it stays ahead of a GPU.
@@ -91,7 +84,7 @@ class PassTimer {
         const std::string name = batch_name(batch);
         const Scope whole(nullptr, name.c_str(), kAnnotation);
         if (form == Form::kWhole) trial.load(batch, nullptr);
-        const Held held(timer, batch >= first_held_batch_);
+        const Held held(timer, holds_);
         flush();
         timer.mark();
         if (form == Form::kWhole) trial.run_whole(batch, nullptr);
@@ -125,7 +118,7 @@ class PassTimer {
 
   Device device_;
   const Machine& machine_;
-  std::int64_t first_held_batch_;
+  bool holds_;
   Buffer flush_buffer_;
 };
 

@@ -84,12 +84,14 @@ void copy(const Device& device, void* destination, const void* source, std::size
           Stream stream) {
   const CurrentDevice current(device.ordinal);
   check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyDefault, stream), "cudaMemcpyAsync");
+  ++other_stream_operations;
 }
 
 void fill(const Device& device, void* destination, std::byte value, std::size_t bytes,
           Stream stream) {
   const CurrentDevice current(device.ordinal);
   check(cudaMemsetAsync(destination, static_cast<int>(value), bytes, stream), "cudaMemsetAsync");
+  ++other_stream_operations;
 }
 
 std::unique_ptr<CacheEngine> make_cache(const CacheSetup& setup, Storage& storage) {

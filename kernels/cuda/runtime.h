@@ -2,11 +2,16 @@
 
 #include <cuda_runtime_api.h>
 
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <stdexcept>
 #include <string>
 
 namespace embcache::detail::cuda {
+
+// What has been queued so far beside `kernel_launches`: copies, memsets, and about what CUB issues.
+inline std::atomic<std::int64_t> other_stream_operations = 0;
 
 inline void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;

@@ -1,10 +1,12 @@
 // From a run to a verdict, with faults planted in the executor. Its events read a clock that each
 // launch moves on, so nothing here depends on the machine's speed.
+#include <embcache/buffer.h>
 #include <gmock/gmock.h>
 
 #include <random>
 
 #include "bench/measure/stream_gate.h"
+#include "kernels/dense_work.h"
 #include "tests/simt/runtime.h"
 #include "tests/support/command.h"
 
@@ -131,6 +133,23 @@ TEST(LaunchGaps, AGateThatIsNotOpenedGivesUpUntilThatIsNoticed) {
   ASSERT_EQ(cudaStreamSynchronize(nullptr), cudaSuccess);
   EXPECT_EQ(simt::activity().host_functions - before, 2);
   EXPECT_FALSE(gate.take_failure());
+}
+
+// The wait stands for a launch that blocks on a full queue.
+TEST(LaunchGaps, AGateOpensByItselfAtItsDepth) {
+  const Buffer counts(kExecutor, Placement::kDevice, sizeof(std::uint32_t));
+  bench::StreamGate gate(nullptr, std::chrono::milliseconds(1));
+  const auto gives_up_behind = [&](std::int64_t operations) {
+    gate.close();
+    detail::run_dense_work(kExecutor, counts.as<std::uint32_t>(), nullptr);
+    for (std::int64_t i = 1; i < operations; ++i)
+      fill_bytes(kExecutor, counts.data(), std::byte{0}, counts.size());
+    synchronize(kExecutor);
+    gate.open();
+    return gate.take_failure();
+  };
+  EXPECT_FALSE(gives_up_behind(bench::StreamGate::kDepth));
+  EXPECT_TRUE(gives_up_behind(bench::StreamGate::kDepth - 1));
 }
 
 TEST(LaunchGaps, SynchronousLaunchesAreRecordedInTheResult) {

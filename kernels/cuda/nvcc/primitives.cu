@@ -36,6 +36,7 @@ std::size_t sort_pairs_bytes(std::int64_t count, int key_bits) {
 
 void sort_pairs(std::span<std::byte> scratch, const Pairs& input, const Pairs& output,
                 std::int64_t count, int key_bits, Stream stream) {
+  other_stream_operations += 10;  // First, since the call blocks if the queue is full.
   run_sort(scratch, input, output, count, key_bits, stream);
 }
 
@@ -45,6 +46,7 @@ std::size_t encode_runs_bytes(std::int64_t count) {
 
 void encode_runs(std::span<std::byte> scratch, const std::uint64_t* keys, const Pairs& runs,
                  std::int32_t* run_count, std::int64_t count, Stream stream) {
+  other_stream_operations += 2;
   run_encode(scratch, keys, runs, run_count, count, stream);
 }
 
