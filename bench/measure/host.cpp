@@ -8,11 +8,14 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <fstream>
 #include <optional>
 #include <sstream>
 
+#include "bench/sweep/parameter.h"
 #include "bench/text.h"
+#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -91,6 +94,11 @@ std::size_t last_level_cache_bytes() {
 }
 
 std::size_t available_host_bytes(const fs::path& root) {
+  if (const char* stated = std::getenv("EMBCACHE_HOST_MEMORY"); stated != nullptr && *stated != 0) {
+    const std::optional<std::int64_t> bytes = parse_bytes(stated);
+    if (!bytes) refuse("EMBCACHE_HOST_MEMORY: {} is not a size such as 64GiB", in_quotes(stated));
+    return *bytes;
+  }
   const std::optional<std::size_t> kibibytes = number_after(root / "proc/meminfo", "MemAvailable:");
   rlimit address_space = {RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &address_space);

@@ -16,7 +16,8 @@ std::string vector_target();
 std::size_t last_level_cache_bytes();
 
 // What this process can still have: the least that the system, its control groups (a container, a
-// Slurm job) and its address-space limit leave. Tests give another root.
+// Slurm job) and its address-space limit leave. Sandboxes misreport those, so EMBCACHE_HOST_MEMORY
+// overrules them. Tests give another root.
 std::size_t available_host_bytes(const std::filesystem::path& root = "/");
 
 // Totals so far, whose growth shows that the calling thread was held up.

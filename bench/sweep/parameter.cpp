@@ -110,6 +110,12 @@ std::int64_t integer_in(const Parameter& parameter, std::string_view text) {
   return std::get<std::int64_t>(checked_value(parameter, number_in(parameter, text)));
 }
 
+std::optional<std::int64_t> parse_bytes(std::string_view text) {
+  const std::optional<Number> bytes = read_number(Kind::kBytes, text);
+  if (!bytes || *bytes < 0 || *bytes > INT64_MAX) return {};
+  return static_cast<std::int64_t>(*bytes);
+}
+
 std::vector<Value> values_of(const Parameter& parameter, const Arguments& arguments) {
   const auto given = arguments.find(parameter.name);
   if (given == arguments.end() && parameter.fallback.empty()) return {};

@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <stdexcept>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,6 +47,9 @@ using Arguments = std::map<std::string, std::vector<std::string>, std::less<>>;
 std::string flag_of(std::string_view name);
 
 std::int64_t integer_in(const Parameter& parameter, std::string_view text);
+
+// Empty unless the text is a size, such as 64MiB or 2GB.
+std::optional<std::int64_t> parse_bytes(std::string_view text);
 
 // The distinct values that the user gave, in order, or the default, or none.
 std::vector<Value> values_of(const Parameter& parameter, const Arguments& arguments);

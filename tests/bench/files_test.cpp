@@ -55,5 +55,21 @@ TEST(HostMemory, TheTightestControlGroupCounts) {
   EXPECT_EQ(available_host_bytes(root.path()), 700);
 }
 
+TEST(HostMemory, AStatedSizeOverrulesTheSystem) {
+  const ScratchDir root;
+  root.write("proc/meminfo", "MemAvailable:    8000 kB\n");
+  const auto available_given = [&](const char* size) {
+    setenv("EMBCACHE_HOST_MEMORY", size, /*replace=*/1);
+    return available_host_bytes(root.path());
+  };
+  EXPECT_EQ(available_given("64GiB"), std::size_t{64} << 30);
+  EXPECT_EQ(available_given("1.5kB"), 1500);
+  EXPECT_EQ(available_given(""), 8000 * 1024);
+  for (const char* bad : {"plenty", "-1GiB", "1e30", "1,2"}) {
+    EXPECT_THROW(available_given(bad), std::invalid_argument) << bad;
+  }
+  unsetenv("EMBCACHE_HOST_MEMORY");
+}
+
 }  // namespace
 }  // namespace embcache::bench
