@@ -25,7 +25,7 @@ function(embcache_add_cupti name include_dir library)
   add_library(${name} STATIC ${sources})
   embcache_unite(${name})
   target_include_directories(${name} SYSTEM PUBLIC "${include_dir}" ${CUDAToolkit_INCLUDE_DIRS})
-  target_link_libraries(${name} PUBLIC embcache_profiling "${library}")
+  target_link_libraries(${name} PUBLIC embcache_profiling "${library}" PRIVATE CUDA::cudart_static)
 endfunction()
 
 # Real or refusing. Apart from the rest, so that a test can link its own tracer.

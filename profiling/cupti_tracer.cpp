@@ -1,3 +1,4 @@
+#include <cuda_runtime_api.h>
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
 #include <cupti_version.h>
@@ -42,6 +43,7 @@ struct FullBuffer {
 // decoding there would slow the traced pass, and calling CUPTI under this lock could deadlock.
 std::mutex inbox_mutex;
 std::vector<FullBuffer> inbox;
+bool is_inbox_open = false;  // Between traces, records are thrown away.
 
 void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* bytes, std::size_t* max_records) {
   // malloc's alignment is more than the 8 bytes that records need.
@@ -53,13 +55,30 @@ void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* bytes, std::size_t
 void CUPTIAPI take_buffer_back(CUcontext /*context*/, std::uint32_t /*stream*/,
                                std::uint8_t* buffer, std::size_t /*bytes*/,
                                std::size_t valid_bytes) {
+  FullBuffer full = {{buffer, std::free}, valid_bytes};
   const std::lock_guard lock(inbox_mutex);
-  inbox.push_back({{buffer, std::free}, valid_bytes});
+  if (is_inbox_open) inbox.push_back(std::move(full));
 }
 
-std::vector<FullBuffer> empty_inbox() {
+void open_inbox() {
   const std::lock_guard lock(inbox_mutex);
+  is_inbox_open = true;
+}
+
+std::vector<FullBuffer> close_inbox() {
+  const std::lock_guard lock(inbox_mutex);
+  is_inbox_open = false;
   return std::exchange(inbox, {});
+}
+
+CUptiResult flush() { return cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); }
+
+// Since the last call.
+std::int64_t take_dropped_records() {
+  std::size_t dropped = 0;
+  check(cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped),
+        "cuptiActivityGetNumDroppedRecords");
+  return static_cast<std::int64_t>(dropped);
 }
 
 // Subscribing is also how CUPTI says that another profiler has it.
@@ -80,14 +99,32 @@ class Subscription {
   CUpti_SubscriberHandle handle_ = nullptr;
 };
 
-CUptiResult disable_all() {
-  CUptiResult worst = CUPTI_SUCCESS;
-  for (const CUpti_ActivityKind kind : kKinds) {
-    if (const CUptiResult status = cuptiActivityDisable(kind); status != CUPTI_SUCCESS)
-      worst = status;
+// One for all of a tracer's traces. Before 13.1 Update 1, CUPTI gives graph launches wrong
+// correlations in every session after the first.
+class Session {
+ public:
+  Session() {
+    // The default is a cut-down pthread_self(), which would not match the host ranges' rows.
+    check(cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "cuptiSetThreadIdType");
+    check(cuptiActivityRegisterCallbacks(lend_buffer, take_buffer_back),
+          "cuptiActivityRegisterCallbacks");
+    for (const CUpti_ActivityKind kind : kKinds) {
+      const CUptiResult status = cuptiActivityEnable(kind);
+      if (status != CUPTI_SUCCESS) end();
+      check(status, "cuptiActivityEnable");
+    }
   }
-  return worst;
-}
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { end(); }
+
+ private:
+  static void end() {
+    for (const CUpti_ActivityKind kind : kKinds) cuptiActivityDisable(kind);
+    close_inbox();
+    flush();
+  }
+};
 
 // False where the system or the device has no such counters.
 bool enable_unified_memory(int device) {
@@ -106,17 +143,6 @@ bool enable_unified_memory(int device) {
 
 class CuptiTracer final : public DeviceTracer {
  public:
-  CuptiTracer() {
-    // The default is a cut-down pthread_self(), which would not match the host ranges' rows.
-    check(cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM), "cuptiSetThreadIdType");
-    check(cuptiActivityRegisterCallbacks(lend_buffer, take_buffer_back),
-          "cuptiActivityRegisterCallbacks");
-    // Only enabling shows whether this GPU and driver can be traced at all.
-    Trace unused;
-    CuptiTracer::start(std::nullopt);
-    CuptiTracer::stop(unused);
-  }
-
   std::int64_t now_ns() const override {
     std::uint64_t now = 0;
     cuptiGetTimestamp(&now);
@@ -124,14 +150,14 @@ class CuptiTracer final : public DeviceTracer {
   }
 
   void start(std::optional<int> unified_memory_device) override {
-    empty_inbox();
-    for (const CUpti_ActivityKind kind : kKinds) {
-      const CUptiResult status = cuptiActivityEnable(kind);
-      if (status != CUPTI_SUCCESS) disable_all();
-      check(status, "cuptiActivityEnable");
-    }
+    check(flush(), "cuptiActivityFlushAll");
+    take_dropped_records();
+    open_inbox();
     unified_memory_device_ = unified_memory_device;
     counts_unified_memory_ = unified_memory_device && enable_unified_memory(*unified_memory_device);
+    // The first record after a flush has CUPTI fetch and clear a buffer. Traces omit this call.
+    int ordinal = 0;
+    static_cast<void>(cudaGetDevice(&ordinal));
   }
 
   void enter(std::int64_t external_id) noexcept override {
@@ -147,19 +173,17 @@ class CuptiTracer final : public DeviceTracer {
     if (counts_unified_memory_) cuptiActivityDisable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
     if (unified_memory_device_)
       trace.metadata.emplace_back("embcache_unified_memory_counters", counts_unified_memory_);
-    check(disable_all(), "cuptiActivityDisable");
-    check(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), "cuptiActivityFlushAll");
+    const CUptiResult status = flush();
+    const std::vector<FullBuffer> buffers = close_inbox();
+    check(status, "cuptiActivityFlushAll");
     CuptiDecoder decoder(trace.devices, graph_nodes_.for_trace(),
                          unified_memory_device_.value_or(0));
-    for (const FullBuffer& buffer : empty_inbox()) {
+    for (const FullBuffer& buffer : buffers) {
       decoder.decode({buffer.memory.get(), buffer.valid_bytes});
     }
     decoder.finish(trace);
 
-    std::size_t dropped = 0;
-    check(cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped),
-          "cuptiActivityGetNumDroppedRecords");
-    trace.lost_records += static_cast<std::int64_t>(dropped);
+    trace.lost_records += take_dropped_records();
     std::uint32_t version = 0;
     check(cuptiGetVersion(&version), "cuptiGetVersion");
     trace.metadata.emplace_back("cupti_version", std::int64_t{version});
@@ -168,6 +192,7 @@ class CuptiTracer final : public DeviceTracer {
  private:
   GraphNodes graph_nodes_;
   Subscription subscription_{graph_nodes_};
+  Session session_;
   std::optional<int> unified_memory_device_;
   bool counts_unified_memory_ = false;
 };

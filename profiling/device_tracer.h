@@ -15,6 +15,7 @@ class DeviceTracer {
   // The clock of its records, for host ranges to share.
   virtual std::int64_t now_ns() const = 0;
 
+  // The device must be idle. Work before this is the warm-up, and is in no trace.
   // Given a device, it also records that device's unified-memory faults and migrations, if it can.
   virtual void start(std::optional<int> unified_memory_device) = 0;
 
@@ -29,7 +30,8 @@ class DeviceTracer {
 
 // Throws std::runtime_error with the reason if CUPTI is missing, or held by another profiler. Call
 // it only where there is a GPU. One may be open at a time. The nodes of a graph that is captured
-// while it is open are attributed to the Scope that made them.
+// while it is open are attributed to the Scope that made them. It slows launches for as long as it
+// is open, also between traces.
 std::unique_ptr<DeviceTracer> open_cupti();
 
 }  // namespace embcache::profiling

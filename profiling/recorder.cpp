@@ -27,7 +27,7 @@ Recorder::Recorder(Gpu gpu)
 
 Recorder::~Recorder() {
   try {
-    // A pass that threw must not leave tracing on for the next timed one.
+    // A pass that threw must not leave its records to the next trace.
     if (device_ != nullptr) device_->stop(trace_);
   } catch (const std::exception&) {
     // The exception under way is the one to report.

@@ -47,10 +47,14 @@ class Schedule {
   }
 
   void trace() {
-    bool is_first = true;
+    if (run_.machine.gpu() != nullptr && std::ranges::any_of(jobs_, awaits_trace)) {
+      for (Job& job : jobs_) {
+        if (awaits_trace(job)) run_job(job, Round::kTimeUntraced);
+      }
+      open_device_tracer();
+    }
     for (std::size_t i = 0; i < jobs_.size(); ++i) {
       if (!awaits_trace(jobs_[i])) continue;
-      if (std::exchange(is_first, false) && run_.machine.gpu() != nullptr) open_device_tracer();
       announce(i, "tracing ");
       run_job(jobs_[i], Round::kTrace);
       save();

@@ -33,8 +33,9 @@ struct Run {
 };
 
 // Every configuration is measured before any is traced: CUPTI stays attached once it has been on,
-// and is reported to slow launches for the rest of the process.
-enum class Round { kMeasure, kTrace };
+// and is reported to slow launches for the rest of the process. So on a GPU, the passes that
+// traced ones are compared with have a round of their own between the two.
+enum class Round { kMeasure, kTimeUntraced, kTrace };
 
 // One configuration, checked and billed, with nothing large allocated yet.
 struct Job {
@@ -49,6 +50,7 @@ struct Job {
   // With this, `run` takes one turn of the repetitions, and is called while `sampler` is left set.
   bool takes_turns = false;
   std::optional<Sampler> sampler;
+  std::optional<double> untraced_seconds;  // From kTimeUntraced.
 };
 
 struct Suite {

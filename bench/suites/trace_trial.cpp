@@ -55,11 +55,17 @@ class TracePasses {
         first_(run.traced_batches.first),
         end_(std::min(run.traced_batches.last, trial.batches() - 1) + 1) {}
 
-  Trace record() {
-    // This pass also keeps first-touch costs out of the other two.
+  // The trial is new, so a first pass takes the first-touch costs.
+  double time_untraced() {
+    trial_.rewind();
+    run(0, end_, nullptr);
+    return time_unrecorded();
+  }
+
+  Trace record(std::optional<double> untraced_seconds) {
+    // This pass also keeps first-touch costs, and the tracer's own warm-up, out of the others.
     const std::vector<Traffic> traffic = count_batches();
-    skip_to_window();
-    const double untraced_seconds = time_window(nullptr);
+    if (!untraced_seconds) untraced_seconds = time_unrecorded();
 
     skip_to_window();
     const std::int64_t launches_before = detail::kernel_launches;
@@ -71,7 +77,7 @@ class TracePasses {
     }
     Trace trace = recorder.finish();
     result_.tracing = {
-        .overhead = traced_seconds / untraced_seconds - 1,
+        .overhead = traced_seconds / *untraced_seconds - 1,
         .lost_records = trace.lost_records,
         .missing_kernels = profiling::count_missing_kernels(
             trace, detail::kernel_launches - launches_before, detail::kOwnKernelMark)};
@@ -99,6 +105,11 @@ class TracePasses {
     const auto start = std::chrono::steady_clock::now();
     run(first_, end_, recorder);
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+  double time_unrecorded() {
+    skip_to_window();
+    return time_window(nullptr);
   }
 
   // The totals before each batch of the window, and after the last. Reading them waits for the
@@ -214,8 +225,12 @@ std::string summarize(const std::string& path, const Run& run) {
 
 }  // namespace
 
+void time_untraced(Trial& trial, const Device& device, Job& job, const Run& run) {
+  job.untraced_seconds = TracePasses(trial, device, run, job.result).time_untraced();
+}
+
 void trace_trial(Trial& trial, const Device& device, Job& job, const Run& run) {
-  const Trace trace = TracePasses(trial, device, run, job.result).record();
+  const Trace trace = TracePasses(trial, device, run, job.result).record(job.untraced_seconds);
   warn_of_gaps(trace, job, run);
   const auto write_plain = [&](std::ostream& out) { profiling::write_kineto(trace, out); };
   write_file(job.trace_path, [&](std::ostream& out) {

@@ -227,6 +227,7 @@ void run_trial(Trial& trial, Job& job, Round round, const Run& run) {
   const Scope configuration(nullptr, job.result.name.c_str(), kAnnotation);
   const Device device = run.machine.device(threads_of(job.result.config));
   if (round == Round::kMeasure) return measure(trial, device, job, run);
+  if (round == Round::kTimeUntraced) return time_untraced(trial, device, job, run);
   trace_trial(trial, device, job, run);
 }
 

@@ -61,7 +61,7 @@ void run_batch(Trial& trial, std::int64_t batch, const std::vector<std::string>&
 void check_same_counters(const Trial& trial, Result& result);
 
 // kMeasure verifies every batch and then times the repetitions, or a turn of them.
-// kTrace writes the job's trace.
+// kTimeUntraced times the batches that will be traced, and kTrace writes the job's trace.
 void run_trial(Trial& trial, Job& job, Round round, const Run& run);
 
 // Adds nothing if the time is too short for the clock.

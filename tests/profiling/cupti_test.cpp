@@ -334,17 +334,32 @@ TEST_F(Batches, AreWrittenOut) {
   }
 }
 
-TEST_F(Cupti, NothingIsEnabledOutsideATrace) {
+TEST_F(Cupti, AllTracesShareOneSessionWhichEndsWithTheTracer) {
   {
     const std::unique_ptr<DeviceTracer> tracer = open_cupti();
-    EXPECT_TRUE(driver.enabled.empty() && driver.uses_system_thread_ids);
-    tracer->start(std::nullopt);
+    EXPECT_TRUE(driver.uses_system_thread_ids);
+    for (int trace = 0; trace < 3; ++trace) Recorder({tracer.get()}).finish();
     EXPECT_THAT(driver.enabled, Contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
-    Trace trace;
-    tracer->stop(trace);
-    EXPECT_TRUE(driver.enabled.empty());
+    emit_call(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, 1);
   }
-  EXPECT_FALSE(driver.is_subscribed);
+  EXPECT_EQ(driver.sessions, 1);
+  EXPECT_TRUE(driver.enabled.empty() && driver.buffer.empty() && !driver.is_subscribed);
+}
+
+TEST_F(Cupti, TheWarmUpAndTheFirstBufferComeBeforeATrace) {
+  const std::unique_ptr<DeviceTracer> tracer = open_cupti();
+  for (int round = 0; round < 2; ++round) {
+    emit(on_stream_7<KernelRecord>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, 1, 10, 20));
+    driver.dropped = 3;
+    Recorder recorder({tracer.get()});
+    const int requests = driver.buffer_requests;
+    emit(on_stream_7<KernelRecord>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, 2, 200, 260));
+    EXPECT_EQ(driver.buffer_requests, requests);
+    const Trace trace = recorder.finish();
+    ASSERT_EQ(trace.events.size(), 1);
+    EXPECT_EQ(trace.events[0].start.time_ns, 200);
+    EXPECT_EQ(trace.lost_records, 0);
+  }
 }
 
 TEST_F(Cupti, AFailureToOpenSaysWhyAndLeavesNothingOn) {

@@ -1,8 +1,9 @@
 #include "tests/profiling/fake_cupti.h"
 
+#include <cuda_runtime_api.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <cstring>
 #include <utility>
 
 using embcache::testing::driver;
@@ -34,6 +35,7 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc func
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   if (kind == driver.unsupported) return CUPTI_ERROR_NOT_COMPATIBLE;
+  if (driver.enabled.empty()) ++driver.sessions;
   driver.enabled.insert(kind);
   return CUPTI_SUCCESS;
 }
@@ -44,14 +46,9 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
 }
 
 CUptiResult cuptiActivityFlushAll(std::uint32_t flag) {
-  if (flag != CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) return CUPTI_SUCCESS;
-  std::uint8_t* buffer = nullptr;
-  std::size_t bytes = 0;
-  std::size_t max_records = 0;
-  driver.request(&buffer, &bytes, &max_records);
-  const std::string records = std::exchange(driver.records, {});
-  std::ranges::copy(records, buffer);
-  driver.complete(nullptr, 0, buffer, bytes, records.size());
+  if (flag != CUPTI_ACTIVITY_FLAG_FLUSH_FORCED || driver.buffer.empty()) return CUPTI_SUCCESS;
+  const std::span<std::uint8_t> buffer = std::exchange(driver.buffer, {});
+  driver.complete(nullptr, 0, buffer.data(), buffer.size(), std::exchange(driver.used_bytes, 0));
   return CUPTI_SUCCESS;
 }
 
@@ -97,9 +94,28 @@ CUptiResult cuptiActivityPopExternalCorrelationId(CUpti_ExternalCorrelationKind 
   return CUPTI_SUCCESS;
 }
 
+cudaError_t cudaGetDevice(int* device) {
+  *device = 0;
+  embcache::testing::make_call(CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020, 0, 0);
+  return cudaSuccess;
+}
+
 namespace embcache::testing {
 
 FakeDriver driver;
+
+void emit_bytes(std::span<const std::byte> record) {
+  if (driver.buffer.empty()) {
+    std::uint8_t* memory = nullptr;
+    std::size_t bytes = 0;
+    std::size_t max_records = 0;
+    driver.request(&memory, &bytes, &max_records);
+    driver.buffer = {memory, bytes};
+    ++driver.buffer_requests;
+  }
+  std::memcpy(&driver.buffer[driver.used_bytes], record.data(), record.size());
+  driver.used_bytes += record.size();
+}
 
 void make_call(CUpti_CallbackId call, std::uint32_t correlation, std::uint64_t duration_ns) {
   if (!driver.external_ids.empty()) {

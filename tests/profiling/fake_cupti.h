@@ -9,7 +9,7 @@
 
 #include <cstdint>
 #include <set>
-#include <string>
+#include <span>
 #include <vector>
 
 namespace embcache::testing {
@@ -27,7 +27,10 @@ struct FakeDriver {
   std::set<CUpti_CallbackId> resource_callbacks;
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
-  std::string records;
+  int sessions = 0;
+  int buffer_requests = 0;
+  std::span<std::uint8_t> buffer;  // Asked for at the first record after a flush.
+  std::size_t used_bytes = 0;
   std::size_t dropped = 0;
   std::uint64_t now_ns = 0;
   std::vector<std::uint64_t> external_ids;
@@ -50,9 +53,11 @@ using CopyRecord = CUpti_ActivityMemcpy5;
 using UnifiedMemoryRecord = CUpti_ActivityUnifiedMemoryCounter2;
 #endif
 
+void emit_bytes(std::span<const std::byte> record);
+
 template <typename Record>
 void emit(const Record& record) {
-  driver.records.append(reinterpret_cast<const char*>(&record), sizeof(record));
+  emit_bytes(std::as_bytes(std::span(&record, 1)));
 }
 
 template <typename Record>
