@@ -1,4 +1,4 @@
-#include <cuda_runtime_api.h>
+#include <cuda_runtime.h>
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
 #include <cupti_version.h>

@@ -1,6 +1,6 @@
 #include "tests/profiling/fake_cupti.h"
 
-#include <cuda_runtime_api.h>
+#include <cuda_runtime.h>
 #include <unistd.h>
 
 #include <cstring>
