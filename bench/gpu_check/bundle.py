@@ -54,7 +54,10 @@ class Bundle:
             # A killed test leaves its files behind.
             "TMPDIR": str(self.folder("tmp")),
         }
-        if not self.is_rehearsal:
+        if self.is_rehearsal:
+            # Threads that spin take many times as long on a machine that is shared.
+            variables["OMP_WAIT_POLICY"] = "passive"
+        else:
             variables["EMBCACHE_REQUIRE_GPU"] = "1"
         if self.uses_managed:
             variables["EMBCACHE_TEST_MANAGED"] = "1"

@@ -26,7 +26,7 @@ SECONDS_TO_JUDGE = 3
 def _parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="run",
-        usage="run [--rehearse | --managed] [--only NAME] [PART...] [REPORT]",
+        usage="run [--rehearse] [--managed] [--only NAME] [PART...] [REPORT]",
         description=__doc__,
         allow_abbrev=False,
     )
@@ -36,9 +36,8 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
         metavar="PART, REPORT",
         help=f"{', '.join(PARTS)} (default: all), and a file (default: gpu-check-report.txt)",
     )
-    mode = parser.add_mutually_exclusive_group()
-    mode.add_argument("--rehearse", action="store_true", help="check the bundle, on the CPU")
-    mode.add_argument("--managed", action="store_true", help="also test and time managed memory")
+    parser.add_argument("--rehearse", action="store_true", help="check the bundle, on the CPU")
+    parser.add_argument("--managed", action="store_true", help="also test and time managed memory")
     parser.add_argument(
         "--only",
         action="append",

@@ -26,8 +26,9 @@ def run_select_job(bundle: Bundle, attempt: Attempt) -> None:
 
 def run_managed_job(bundle: Bundle, attempt: Attempt) -> None:
     if attempt.wants_all():
-        flags = "--num-tables 8 --iters 20 --repetitions 3 --placement managed"
-        _run(bundle, attempt, "cache", *flags.split(), "--baseline", "managed,host")
+        size = "--num-tables 1 --iters 1" if bundle.is_rehearsal else "--num-tables 8 --iters 20"
+        flags = f"{size} --repetitions 3 --placement managed --baseline managed,host"
+        _run(bundle, attempt, "cache", *flags.split())
 
 
 def _write_baskets(path: Path, count: int) -> Path:
