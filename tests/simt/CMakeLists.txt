@@ -30,6 +30,11 @@ embcache_test(simt_kernel_tests
           ../kernels/capture_test.cpp
   LIBRARIES kernel_suite simt_targets embcache_simt)
 
+# For scripts/kernel-costs.
+add_executable(simt_costs costs.cpp)
+target_link_libraries(simt_costs PRIVATE embcache_simt nlohmann_json::nlohmann_json)
+target_compile_options(simt_costs PRIVATE -O0)
+
 embcache_test(simt_bench_tests
   SOURCES failures_test.cpp regressions_test.cpp ../../bench/measure/gpu.cpp
           ../../bench/doctor/cuda_survey.cpp ../../profiling/no_cupti.cpp

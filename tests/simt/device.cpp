@@ -7,8 +7,7 @@ namespace {
 
 cudaError_t last_error = cudaSuccess;
 
-// Small, so that tests reach the kernels' grid-stride loops.
-constexpr int kMultiprocessors = 1;
+int multiprocessors = 1;
 
 cudaError_t check_ordinal(int ordinal) {
   return ordinal == 0 ? cudaSuccess : simt::fail(cudaErrorInvalidDevice);
@@ -26,6 +25,8 @@ simt::Activity& simt::activity() {
   return activity;
 }
 
+void simt::set_multiprocessors(int count) { multiprocessors = count; }
+
 cudaError_t simt::fail(cudaError_t error) { return last_error = error; }
 
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
@@ -42,7 +43,7 @@ cudaError_t cudaDriverGetVersion(int* version) { return answer(version, 0); }
 cudaError_t cudaRuntimeGetVersion(int* version) { return answer(version, 0); }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int ordinal) {
-  *value = kMultiprocessors;
+  *value = multiprocessors;
   return check_ordinal(ordinal);
 }
 
@@ -50,7 +51,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
   *properties = {};
   std::snprintf(properties->name, sizeof(properties->name), "host executor (not a GPU)");
   properties->totalGlobalMem = simt::kDeviceBytes;
-  properties->multiProcessorCount = kMultiprocessors;
+  properties->multiProcessorCount = multiprocessors;
   properties->l2CacheSize = 64 << 10;
   properties->warpSize = 32;
   return check_ordinal(ordinal);

@@ -22,7 +22,8 @@ namespace simt {
 inline constexpr std::size_t kDeviceBytes = std::size_t{8} << 30;
 
 struct Activity {
-  std::int64_t launches = 0;  // A CUB call counts as one.
+  std::int64_t launches = 0;    // A CUB call counts as one.
+  std::int64_t cub_extras = 0;  // The kernels and memsets of CUB's calls, beyond that one.
   std::int64_t allocations = 0;
   std::int64_t waits = 0;
   std::int64_t copies = 0;
@@ -32,8 +33,13 @@ struct Activity {
   std::int64_t host_functions = 0;
   std::set<cudaStream_t> launch_streams;
   std::size_t device_bytes = 0;  // Allocated now.
+
+  std::int64_t stream_operations() const { return launches + cub_extras + copies + memsets; }
 };
 Activity& activity();
+
+// One unless it is set, so that tests reach the kernels' grid-stride loops.
+void set_multiprocessors(int count);
 
 // Called before each allocation of device memory; true makes it fail.
 void set_allocation_fault(std::function<bool(std::size_t bytes)> should_fail);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "tests/simt/executor.h"
@@ -10,18 +12,34 @@
 namespace simt {
 namespace {
 
+struct ThreadMeter {
+  std::int64_t loads = 0;
+  std::int64_t host_stores = 0;
+};
+
+struct BlockMeter {
+  std::vector<ThreadMeter> threads = std::vector<ThreadMeter>(blockDim.x);
+  std::unordered_set<std::uint64_t> sectors;  // Each with its warp in the low bits.
+  std::set<std::pair<std::uint64_t, std::int64_t>> host_writes;
+  std::map<const void*, std::int64_t> atomics;
+};
+
 struct Meter {
   std::vector<LaunchTraffic> launches;
-  // Of the running launch.
-  std::set<std::pair<std::uint64_t, std::uintptr_t>> sectors_by_warp;
-  std::map<std::pair<std::uint64_t, const void*>, std::int64_t> atomics_by_block;
+  std::unordered_map<std::uint64_t, BlockMeter> blocks;  // Of the running launch.
 };
 
 Meter* meter = nullptr;
 bool is_metering = false;
 
-std::uint64_t block_number() {
-  return (std::uint64_t{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+BlockMeter& running_block() {
+  return meter
+      ->blocks[(std::uint64_t{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x];
+}
+
+void add_loads(BlockMeter& block, std::int64_t count) {
+  std::int64_t& longest = meter->launches.back().longest_thread_loads;
+  longest = std::max(longest, block.threads[threadIdx.x].loads += count);
 }
 
 // The linker may give the meter the kernels' copy of a template, hooks and all.
@@ -33,16 +51,24 @@ void while_unmetered(const Note& note) {
   is_metering = true;
 }
 
-[[maybe_unused]] void note_access(const char* address, std::size_t bytes) {
+enum class Direction { kLoad, kStore };
+
+[[maybe_unused]] void note_access(Direction direction, const char* address, std::size_t bytes) {
   while_unmetered([&] {
     const Residence residence = residence_of(address);
     if (residence == Residence::kNeither) return;
-    const std::uint64_t warp = (block_number() * blockDim.x + threadIdx.x) / 32;
-    const auto first = reinterpret_cast<std::uintptr_t>(address);
     LaunchTraffic& launch = meter->launches.back();
+    BlockMeter& block = running_block();
     ++launch.accesses;
+    if (direction == Direction::kLoad) add_loads(block, static_cast<std::int64_t>(bytes + 15) / 16);
+    const bool writes_host = direction == Direction::kStore && residence == Residence::kHost;
+    const std::int64_t instruction = writes_host ? ++block.threads[threadIdx.x].host_stores : 0;
+    const auto first = reinterpret_cast<std::uintptr_t>(address);
     for (auto sector = first / kSectorBytes; sector * kSectorBytes < first + bytes; ++sector) {
-      if (!meter->sectors_by_warp.emplace(warp, sector).second) continue;
+      const std::uint64_t of_warp = sector << 5 | threadIdx.x / 32;
+      if (writes_host && block.host_writes.emplace(of_warp, instruction).second)
+        ++launch.host_sector_writes;
+      if (!block.sectors.insert(of_warp).second) continue;
       ++(residence == Residence::kDevice ? launch.device_sectors : launch.host_sectors);
     }
   });
@@ -68,8 +94,7 @@ std::vector<LaunchTraffic> traffic_of(const std::function<void()>& work) {
 void begin_traffic(dim3 grid) {
   if (meter == nullptr) return;
   meter->launches.push_back({.blocks = std::int64_t{grid.x} * grid.y * grid.z});
-  meter->sectors_by_warp.clear();
-  meter->atomics_by_block.clear();
+  meter->blocks.clear();
   is_metering = true;
 }
 
@@ -80,8 +105,9 @@ void note_atomic(const void* word) {
     if (residence_of(word) == Residence::kNeither) return;
     LaunchTraffic::Atomics& atomics = meter->launches.back().atomics[word];
     ++atomics.total;
-    atomics.most_of_a_block =
-        std::max(atomics.most_of_a_block, ++meter->atomics_by_block[{block_number(), word}]);
+    BlockMeter& block = running_block();
+    atomics.most_of_a_block = std::max(atomics.most_of_a_block, ++block.atomics[word]);
+    add_loads(block, 1);
   });
 }
 
@@ -91,17 +117,25 @@ bool can_count_traffic() { return false; }
 bool can_count_traffic() { return true; }
 
 // What GCC's -fsanitize=kernel-address calls. It has no library of its own.
-#define EMBCACHE_HOOKS_FOR(bytes)                                                         \
-  void __asan_load##bytes##_noabort(const char* address) { note_access(address, bytes); } \
-  void __asan_store##bytes##_noabort(const char* address) { note_access(address, bytes); }
+#define EMBCACHE_HOOKS_FOR(bytes)                           \
+  void __asan_load##bytes##_noabort(const char* address) {  \
+    note_access(Direction::kLoad, address, bytes);          \
+  }                                                         \
+  void __asan_store##bytes##_noabort(const char* address) { \
+    note_access(Direction::kStore, address, bytes);         \
+  }
 extern "C" {
 EMBCACHE_HOOKS_FOR(1)
 EMBCACHE_HOOKS_FOR(2)
 EMBCACHE_HOOKS_FOR(4)
 EMBCACHE_HOOKS_FOR(8)
 EMBCACHE_HOOKS_FOR(16)
-void __asan_loadN_noabort(const char* address, std::size_t bytes) { note_access(address, bytes); }
-void __asan_storeN_noabort(const char* address, std::size_t bytes) { note_access(address, bytes); }
+void __asan_loadN_noabort(const char* address, std::size_t bytes) {
+  note_access(Direction::kLoad, address, bytes);
+}
+void __asan_storeN_noabort(const char* address, std::size_t bytes) {
+  note_access(Direction::kStore, address, bytes);
+}
 void __asan_handle_no_return() {}
 void __asan_before_dynamic_init(const char* /*module*/) {}
 void __asan_after_dynamic_init() {}

@@ -16,10 +16,15 @@ inline constexpr int kSectorBytes = 32;
 struct LaunchTraffic {
   std::int64_t blocks = 0;
   std::int64_t accesses = 0;  // Each thread's loads and stores.
+  // The most loads and atomics of one thread, with a load for each 16 bytes of a wider value.
+  std::int64_t longest_thread_loads = 0;
   // The distinct sectors that a warp reads or writes, summed over the warps: what would pass
   // between L1 and L2 if a warp found its own sectors again, and never another's.
   std::int64_t device_sectors = 0;
   std::int64_t host_sectors = 0;
+  // The sectors of host memory that each of a warp's stores touches, summed. Nothing merges these
+  // on their way to the link. The lanes' n-th stores are taken to be one instruction.
+  std::int64_t host_sector_writes = 0;
   // For each word of global memory, the atomics on it: in all, and from the block with the most.
   struct Atomics {
     std::int64_t total = 0;

@@ -27,6 +27,9 @@ struct alignas(8) uint2 {
 struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
+struct alignas(16) float4 {
+  float x, y, z, w;
+};
 struct alignas(16) ulonglong2 {
   unsigned long long x, y;
 };
@@ -50,10 +53,18 @@ inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(va
 inline float __fmaf_rn(float x, float y, float z) { return std::fma(x, y, z); }
 inline float __fdividef(float x, float y) { return x / y; }
 inline int __popc(unsigned bits) { return std::popcount(bits); }
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
+  const std::uint64_t bytes = std::uint64_t{high} << 32 | low;
+  unsigned result = 0;
+  for (int i = 0; i < 4; ++i) result |= (bytes >> 8 * (selectors >> 4 * i & 7) & 0xFF) << 8 * i;
+  return result;
+}
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 
+// Inlined, a vector's load would be split, and counted as several. Not static, the linker could
+// pick a test's copy, which counts nothing.
 template <typename T>
-T __ldg(const T* address) {
+[[gnu::noinline]] static T __ldg(const T* address) {
   return *address;
 }
 
@@ -135,6 +146,12 @@ T* in_global_memory(T* pointer) {
   return pointer;
 }
 
+// As __ldg, it stays one access.
+template <typename T>
+[[gnu::noinline]] static void store_global(void* address, T value) {
+  *static_cast<T*>(address) = value;
+}
+
 template <typename T>
 T load_relaxed(const T* word) {
   simt::yield();
@@ -146,6 +163,8 @@ void store_relaxed(T* word, T value) {
   simt::yield();
   __atomic_store_n(word, value, __ATOMIC_RELAXED);
 }
+
+inline void sync_block_across_branches() { simt::sync_block(); }
 
 template <typename T>
 void check_kernel_argument([[maybe_unused]] T argument) {
