@@ -186,6 +186,12 @@ def test_dense_work_of_another_length_settles_nothing(dense_us):
     assert verdicts(made_up(dense_us))["pipelined"].startswith("not measured (the dense work was")
 
 
+def test_a_pipelined_run_without_a_sweep_is_the_default():
+    default = made_up()["pipelined"][1] | {"config": {}}
+    found = verdicts({"pipelined": [default]})["pipelined"]
+    assert found == "met (80.0% of 200.0 us, beside 400.0 us)"
+
+
 def test_the_list_has_what_each_target_needs_and_no_more():
     lines = {line.split()[0]: line.split()[1:] for line in run("list").stdout.splitlines()}
     assert list(lines) == TARGETS
