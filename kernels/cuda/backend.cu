@@ -76,8 +76,15 @@ std::byte* allocate(const Device& device, Placement placement, std::size_t bytes
   return static_cast<std::byte*>(memory);
 }
 
+// A destructor runs when it must, perhaps while some thread captures a graph. A free would then be
+// refused and spoil that capture, unless this thread's mode is relaxed.
 void release(Placement placement, std::byte* memory, std::size_t /*bytes*/) noexcept {
-  static_cast<void>(placement == Placement::kHost ? cudaFreeHost(memory) : cudaFree(memory));
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  const bool is_relaxed = cudaThreadExchangeStreamCaptureMode(&mode) == cudaSuccess;
+  const cudaError_t status =
+      placement == Placement::kHost ? cudaFreeHost(memory) : cudaFree(memory);
+  if (is_relaxed) static_cast<void>(cudaThreadExchangeStreamCaptureMode(&mode));
+  if (status != cudaSuccess) static_cast<void>(cudaGetLastError());
 }
 
 void copy(const Device& device, void* destination, const void* source, std::size_t bytes,

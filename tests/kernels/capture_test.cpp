@@ -1,8 +1,11 @@
 // Compiled against the real runtime and against the executor's.
 #include <cuda_runtime_api.h>
 #include <embcache/group_index_select.h>
+#include <embcache/side_stream.h>
 
 #include <functional>
+#include <optional>
+#include <thread>
 
 #include "tests/support/cache_rig.h"
 
@@ -82,6 +85,27 @@ TEST_P(Capture, TheSortedPrefetchReplaysBatchesOfAnySize) {
 TEST_P(Capture, AdaptiveReplaysBatchesOfAnySize) { expect_replays_match_model(Policy::kAdaptive); }
 TEST_P(Capture, LookaheadReplaysBatchesOfAnySize) {
   expect_replays_match_model(Policy::kLookahead);
+}
+
+TEST_P(Capture, SurvivesWhatAnyThreadDestroysMeanwhile) {
+  const DeviceArray<std::uint8_t> filled(device(), {0});
+  std::optional<Tables> tables(std::in_place, device(), TablesOptions{.tables = {{10, 4}}});
+  std::optional<Cache> cache(std::in_place, *tables, CacheOptions{.max_indices = 8});
+  std::optional<SideStream> side(std::in_place, device());
+  ASSERT_NO_FATAL_FAILURE(capture([&](Stream stream) {
+    std::thread([&] {
+      cache.reset();
+      side.reset();
+    }).join();
+    tables.reset();
+    fill_bytes(device(), filled.data(), std::byte{7}, 1, stream);
+  }));
+  replay();
+  EXPECT_EQ(filled.read().at(0), 7);
+
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+  ASSERT_EQ(cudaThreadExchangeStreamCaptureMode(&mode), cudaSuccess);
+  EXPECT_EQ(mode, cudaStreamCaptureModeGlobal);
 }
 
 TEST_P(Capture, SelectReplaysNewIndices) {

@@ -79,7 +79,8 @@ cudaError_t release(void* memory, bool is_pinned) {
   if (found == allocations.end() || (found->second.kind == MemoryKind::kPinned) != is_pinned) {
     fault("freeing memory that the matching call did not allocate");
   }
-  if (const cudaError_t error = cudaDeviceSynchronize(); error != cudaSuccess) return error;
+  if (const cudaError_t error = forbid_during_capture(); error != cudaSuccess) return error;
+  drain_streams();
   const Allocation allocation = allocations.extract(found).mapped();
   if (has_asan()) {
     __asan_unpoison_memory_region(allocation.mapping(), kGuardBytes);

@@ -66,7 +66,11 @@ void set_device_memory_open(bool is_open);
 // Sets the last error.
 cudaError_t fail(cudaError_t error);
 
-// Fails, and spoils the capture, if one is under way.
+// For a call that CUDA deems unsafe in a capture on any thread. It fails, and spoils the capture,
+// unless the calling thread's mode is relaxed.
 cudaError_t forbid_during_capture();
+
+// Runs all that is queued, as a free does. Captured work is not queued.
+void drain_streams();
 
 }  // namespace simt

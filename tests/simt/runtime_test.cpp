@@ -4,6 +4,7 @@
 
 #include <set>
 #include <string>
+#include <thread>
 
 #include "tests/simt/executor.h"
 
@@ -99,6 +100,25 @@ TEST_F(Runtime, ACaptureRefusesAllocationsWaitsAndLooseStreams) {
   cudaStreamWaitEvent(second_, event_, 0);
   append(second_, 'b');
   EXPECT_EQ(cudaStreamEndCapture(first_, &graph_), cudaErrorStreamCaptureUnjoined);
+}
+
+TEST_F(Runtime, AFreeOnAnyThreadSpoilsACaptureUnlessThatThreadIsRelaxed) {
+  void* memory = nullptr;
+  ASSERT_EQ(cudaMalloc(&memory, 8), cudaSuccess);
+  const auto capture_beside_free = [&](cudaStreamCaptureMode mode) {
+    cudaStreamBeginCapture(first_, cudaStreamCaptureModeGlobal);
+    std::thread([&] {
+      cudaThreadExchangeStreamCaptureMode(&mode);
+      cudaFree(memory);
+    }).join();
+    return cudaStreamEndCapture(first_, &graph_);
+  };
+  const std::size_t allocated = simt::activity().device_bytes;
+  EXPECT_EQ(capture_beside_free(cudaStreamCaptureModeGlobal), cudaErrorStreamCaptureInvalidated);
+  EXPECT_EQ(simt::activity().device_bytes, allocated);
+  EXPECT_EQ(capture_beside_free(cudaStreamCaptureModeRelaxed), cudaSuccess);
+  EXPECT_EQ(simt::activity().device_bytes, allocated - 8);
+  cudaGraphDestroy(graph_);
 }
 
 TEST_F(Runtime, RefusesOverrunsAndImpossibleGrids) {

@@ -52,6 +52,7 @@ struct Capture {
 CUstream_st default_stream;
 std::vector<cudaStream_t> streams = {&default_stream};
 std::optional<Capture> capture;
+thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 std::function<bool()> launch_fault;
 std::function<std::chrono::nanoseconds()> event_clock;
 
@@ -59,11 +60,19 @@ CUstream_st& queue_of(cudaStream_t stream) { return stream != nullptr ? *stream 
 
 bool is_capturing(cudaStream_t stream) { return capture && capture->members.contains(stream); }
 
+bool are_all_idle() {
+  return std::ranges::all_of(streams, [](cudaStream_t stream) { return stream->steps.empty(); });
+}
+
+cudaError_t spoil_capture() {
+  capture->is_spoiled = true;
+  return simt::fail(cudaErrorStreamCaptureUnsupported);
+}
+
 template <typename IsDone>
-cudaError_t run_until(const IsDone& is_done) {
+void run_until(const IsDone& is_done) {
   ++simt::activity().waits;
-  if (const cudaError_t error = simt::forbid_during_capture(); error != cudaSuccess) return error;
-  if (is_done()) return cudaSuccess;
+  if (is_done()) return;
   simt::set_device_memory_open(true);
   while (!is_done()) {
     std::vector<cudaStream_t> runnable;
@@ -78,6 +87,13 @@ cudaError_t run_until(const IsDone& is_done) {
     steps.pop_front();
   }
   simt::set_device_memory_open(false);
+}
+
+// Stricter than CUDA, which lets a relaxed thread wait for a stream outside the capture.
+template <typename IsDone>
+cudaError_t wait_until(const IsDone& is_done) {
+  if (capture) return spoil_capture();
+  run_until(is_done);
   return cudaSuccess;
 }
 
@@ -92,10 +108,10 @@ void simt::set_event_clock(std::function<std::chrono::nanoseconds()> clock) {
 }
 
 cudaError_t simt::forbid_during_capture() {
-  if (!capture) return cudaSuccess;
-  capture->is_spoiled = true;
-  return fail(cudaErrorStreamCaptureUnsupported);
+  return capture && capture_mode != cudaStreamCaptureModeRelaxed ? spoil_capture() : cudaSuccess;
 }
+
+void simt::drain_streams() { run_until(are_all_idle); }
 
 cudaError_t simt::enqueue(cudaStream_t stream, std::function<void()> work) {
   if (is_capturing(stream)) {
@@ -140,14 +156,15 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  if (const cudaError_t error = cudaStreamSynchronize(stream); error != cudaSuccess) return error;
+  if (is_capturing(stream)) return spoil_capture();
+  run_until([&] { return stream->steps.empty(); });
   std::erase(streams, stream);
   delete stream;
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return run_until([&] { return queue_of(stream).steps.empty(); });
+  return wait_until([&] { return queue_of(stream).steps.empty(); });
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, void (*function)(void*), void* data) {
@@ -155,11 +172,7 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, void (*function)(void*), voi
   return simt::enqueue(stream, [=] { function(data); });
 }
 
-cudaError_t cudaDeviceSynchronize() {
-  return run_until([] {
-    return std::ranges::all_of(streams, [](cudaStream_t stream) { return stream->steps.empty(); });
-  });
-}
+cudaError_t cudaDeviceSynchronize() { return wait_until(are_all_idle); }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   if (capture && event->captured_on != nullptr) {
@@ -200,7 +213,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  return run_until([&] { return event->mark == nullptr || event->mark->has_value(); });
+  return wait_until([&] { return event->mark == nullptr || event->mark->has_value(); });
 }
 
 // The host's time, which says nothing about a GPU's.
@@ -214,6 +227,11 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
   if (stream == nullptr || capture) return simt::fail(cudaErrorStreamCaptureUnsupported);
   capture = Capture{.origin = stream, .members = {stream}};
+  return cudaSuccess;
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
   return cudaSuccess;
 }
 
