@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <map>
+#include <set>
 
 #include "tests/support/on_backend.h"
 #include "tests/support/paths.h"
@@ -11,13 +12,22 @@ namespace {
 
 class Benches : public OnBackend {
  protected:
-  static void expect_kernel_runs(const Json& trace, const std::string& name, int runs) {
-    int found = 0;
-    for (const auto& [kernel, count] : count_events(trace, "kernel")) {
-      found += kernel.find(name) != std::string::npos ? count : 0;
+  // Each call of each operation has the same kernels, and the trace has those and no others.
+  static void expect_kernels_of_each_call(const Json& trace) {
+    std::map<std::string, int> expected;
+    for (const auto& [operation, count] : count_events(trace, "cpu_op")) {
+      std::set<std::multiset<std::string>> sequences;
+      for (const std::vector<Json>& kernels : kernels_under(trace, operation)) {
+        std::multiset<std::string> names;
+        for (const Json& kernel : kernels)
+          ++expected[*names.insert(kernel["name"].get<std::string>())];
+        sequences.insert(names);
+      }
+      ASSERT_EQ(sequences.size(), 1) << operation;
+      EXPECT_EQ(sequences.begin()->empty(), backend() == "cpu") << operation;
     }
-    // Only CUPTI on a real GPU may put kernels in a trace.
-    EXPECT_EQ(found, GetParam().name == "gpu" ? runs : 0) << name;
+    EXPECT_EQ(count_events(trace, "kernel"), expected);
+    EXPECT_EQ(trace["embcache_missing_kernels"], 0);
     EXPECT_EQ(trace["embcache_lost_records"], 0);
   }
 };
@@ -85,11 +95,7 @@ TEST_P(Benches, EachConfigurationGetsATraceOfItsMeasuredBatchesAlone) {
     EXPECT_EQ(count_events(trace, "cpu_op"),
               (std::map<std::string, int>{{"lookup", 3}, {"prefetch", 3}}));
     EXPECT_EQ(count_events(trace, "user_annotation").size(), 3);
-    expect_kernel_runs(trace, "pooled_lookup_kernel", 3);
-    expect_kernel_runs(trace, "copy_rows_kernel", 3);
-    expect_kernel_runs(
-        trace,
-        result["config"]["policy"] == "lru" ? "resolve_slots_kernel" : "direct_insert_kernel", 3);
+    expect_kernels_of_each_call(trace);
   }
 }
 
@@ -123,7 +129,7 @@ TEST_P(Benches, SparseOpsTakesFbgemmsFlags) {
     const std::string phase = result["config"]["phase"];
     const Json trace = read_json(result["trace"]);
     EXPECT_EQ(count_events(trace, "cpu_op"), (std::map<std::string, int>{{phase, 3}}));
-    expect_kernel_runs(trace, "select_" + phase + "_kernel", 3);
+    expect_kernels_of_each_call(trace);
   }
 }
 

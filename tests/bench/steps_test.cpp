@@ -137,20 +137,20 @@ TEST_P(Steps, APipelinedTraceHasThePrefetchOnARowOfItsOwn) {
       ElementsAre(Key("backward"), Key("dense"), Key("lookup"), Key("prefetch"), Key("refresh")));
   const Json trace = read_json(results[0]["trace"]);
   EXPECT_EQ(count_events(trace, "cpu_op").at("lookup"), 5);
-  // The executor reports no kernels; its own tests show the second stream.
-  if (GetParam().name == "executor") return;
-  std::set<Json> prefetch_rows;
-  std::set<Json> lookup_rows;
-  for (const Json& event : trace["traceEvents"]) {
-    if (event.value("cat", "") != (backend() == "cpu" ? "cpu_op" : "kernel")) continue;
-    const std::string name = event["name"];
-    if (name == "prefetch" || name.find("assign_slots") != std::string::npos)
-      prefetch_rows.insert(event["tid"]);
-    if (name.find("lookup") != std::string::npos) lookup_rows.insert(event["tid"]);
-  }
+  const auto rows_of = [&](const std::string& operation) {
+    std::set<Json> rows;
+    for (const std::vector<Json>& kernels : kernels_under(trace, operation)) {
+      for (const Json& kernel : kernels) rows.insert(kernel["tid"]);
+    }
+    for (const Json& event : trace["traceEvents"]) {
+      if (backend() == "cpu" && event.value("cat", "") == "cpu_op" && event["name"] == operation)
+        rows.insert(event["tid"]);
+    }
+    return rows;
+  };
   // The prefetches that fill the pipeline are on the lookups' row.
-  EXPECT_EQ(lookup_rows.size(), 1);
-  EXPECT_EQ(prefetch_rows.size(), 2);
+  EXPECT_EQ(rows_of("lookup").size(), 1);
+  EXPECT_EQ(rows_of("prefetch").size(), 2);
 }
 
 // The log's batches differ in their indices, and the last one has fewer samples.

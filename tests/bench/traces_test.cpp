@@ -35,8 +35,9 @@ INSTANTIATE_TEST_SUITE_P(, Traces, ::testing::ValuesIn(backends()),
                          ::testing::PrintToStringParamName());
 
 TEST_P(Traces, CounterTracksAddUpToTheResultAndChosenBatchesAreAPartOfThem) {
+  // CUPTI may get a graph right only in a process's first run, so tests/python has that on a GPU.
   const std::string line =
-      kTraced + "--optimizer sgd --graph " + (backend() == "cuda" ? "true" : "false");
+      kTraced + "--optimizer sgd --graph " + (GetParam().name == "executor" ? "true" : "false");
   const Json result = run(line, {"--trace-dir", scratch_.path()})[0];
   const Json whole = read_json(result["trace"]);
   const std::vector<double> misses = series(whole, "misses", "lookups");
@@ -53,8 +54,11 @@ TEST_P(Traces, CounterTracksAddUpToTheResultAndChosenBatchesAreAPartOfThem) {
   EXPECT_THAT(count_events(part, "user_annotation"),
               ElementsAre(Pair("batch 2", 1), Pair("batch 3", 1)));
   EXPECT_THAT(series(part, "misses", "lookups"), ElementsAre(misses[2], misses[3]));
-  // A step is 7 of our kernels. The executor has no CUPTI, so its traces must own up to them all.
-  EXPECT_EQ(part["embcache_missing_kernels"], GetParam().name == "executor" ? 2 * 7 : 0);
+  EXPECT_EQ(part["embcache_missing_kernels"], 0);
+  std::map<std::string, int> kernels = count_events(part, "kernel");
+  EXPECT_EQ(kernels.empty(), backend() == "cpu");
+  for (auto& [name, count] : kernels) count *= 3;
+  EXPECT_EQ(kernels, count_events(whole, "kernel"));
 }
 
 TEST_P(Traces, AreSummarisedUnderTheirPaths) {
@@ -108,11 +112,13 @@ class HeapAtEachLine final : public std::streambuf {
   }
 };
 
-TEST_P(Traces, MemoryStaysFlatOverAThousandConfigurations) {
-  if (GetParam().name == "executor") GTEST_SKIP() << "the executor records no device work";
+TEST_P(Traces, MemoryStaysFlatOverALongSweep) {
+  if (GetParam().name == "gpu") GTEST_SKIP() << "NVIDIA's libraries use the same heap";
   if (mallinfo2().uordblks == 0) GTEST_SKIP() << "a sanitizer has replaced the heap";
+  const std::size_t sweep = backend() == "cpu" ? 1000 : 50;
   std::vector<std::string> words;
-  std::istringstream line(kTraced + "--cache-sets 1:1000 --backend " + backend() + " --trace-dir");
+  std::istringstream line(kTraced + "--cache-sets 1:" + std::to_string(sweep) + " --backend " +
+                          backend() + " --trace-dir");
   for (std::string word; line >> word;) words.push_back(word);
   words.push_back(scratch_.path());
   HeapAtEachLine heap;
@@ -120,10 +126,11 @@ TEST_P(Traces, MemoryStaysFlatOverAThousandConfigurations) {
   std::ostringstream out;
   ASSERT_EQ(bench::run_cli(words, out, log), 0);
   // A line for each measurement and each trace, and no warning of a gap.
-  ASSERT_EQ(heap.lines, 2000);
-  ASSERT_EQ(scratch_.names().size(), 1000);
+  ASSERT_EQ(heap.lines, 2 * sweep);
+  ASSERT_EQ(scratch_.names().size(), sweep);
   // A result keeps its trace's path and summary. A trace itself is some tens of kilobytes.
-  EXPECT_LT(heap.bytes[1999], heap.bytes[1099] + 900 * std::size_t{1024});
+  const std::size_t settled = sweep * 9 / 10;
+  EXPECT_LT(heap.bytes[2 * sweep - 1], heap.bytes[2 * sweep - 1 - settled] + settled * 1024);
 }
 
 }  // namespace

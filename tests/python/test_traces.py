@@ -24,12 +24,12 @@ def events_in(path, category):
 
 
 def launches_in(path):
-    """Of our select's kernels, by everything but their times."""
+    """Of our own kernels, by everything but their times."""
     fields = "grid", "block", "registers per thread", "shared memory"
     return Counter(
         (event["name"], *(str(event["args"][field]) for field in fields))
         for event in events_in(path, "kernel")
-        if "embcache" in event["name"] and "select_" in event["name"]
+        if "embcache::" in event["name"]
     )
 
 
@@ -66,15 +66,30 @@ def test_our_trace_agrees_with_the_pytorch_profilers(torch, device, tmp_path):
     assert [len(events_in(path, "cpu_op")) for path in ours.values()] == [ITERS, ITERS]
     launches = launches_in(ours["forward"]) + launches_in(ours["backward"])
     assert launches == launches_in(theirs)
-    assert set(launches.values()) == (set() if device == "cpu" else {ITERS})
+    assert {count % ITERS for count in launches.values()} == (set() if device == "cpu" else {0})
 
     # The analyser must find the same in both. The times are for the reader of the GPU check.
-    names = {name for name, *_ in launches}
+    names = Counter(name for name, *_ in launches.elements())
     for label, paths in ("embcache", ours.values()), ("PyTorch", [theirs]):
         kernels = [kernel for path in paths for kernel in embcache.analyze_trace(path)["kernels"]]
         found = {kernel["name"]: kernel for kernel in kernels if kernel["name"] in names}
-        assert {name: kernel["count"] for name, kernel in found.items()} == dict.fromkeys(
-            names, ITERS
-        )
+        assert {name: kernel["count"] for name, kernel in found.items()} == names
         for name, kernel in sorted(found.items()):
             print(f"{label}: {kernel['total_ns'] / ITERS:.0f} ns, {name}")
+
+
+def test_each_trace_of_a_run_has_its_graphs_kernels_under_their_replays(gpu, tmp_path):
+    shape = ["--num-tables", 2, "--num-embeddings", 500, "--batch-size", 16, "--iters", ITERS]
+    step = ["--policy", "direct,lru", "--optimizer", "sgd", "--graph", "--baseline", "none"]
+    report = run_program("bench", "cache", *shape, *step, "--trace-dir", tmp_path)
+    assert [result["backend"] for result in report["results"]] == ["cuda", "cuda"]
+    for result in report["results"]:
+        calls = events_in(result["trace"], "cuda_runtime")
+        replays = [
+            call["args"]["correlation"] for call in calls if call["name"] == "cudaGraphLaunch"
+        ]
+        kernels = events_in(result["trace"], "kernel")
+        nodes = Counter(kernel["args"]["correlation"] for kernel in kernels)
+        assert len(replays) == ITERS
+        assert nodes == dict.fromkeys(replays, len(kernels) // ITERS)
+        assert result["tracing"]["missing_kernels"] == result["tracing"]["lost_records"] == 0

@@ -36,8 +36,8 @@ target_link_libraries(simt_costs PRIVATE embcache_simt nlohmann_json::nlohmann_j
 target_compile_options(simt_costs PRIVATE -O0)
 
 embcache_test(simt_bench_tests
-  SOURCES failures_test.cpp regressions_test.cpp ../../bench/measure/gpu.cpp
-          ../../bench/doctor/cuda_survey.cpp ../../profiling/no_cupti.cpp
+  SOURCES failures_test.cpp regressions_test.cpp tracer.cpp ../../bench/measure/gpu.cpp
+          ../../bench/doctor/cuda_survey.cpp
   LIBRARIES bench_suite simt_targets embcache_bench embcache_simt)
 if(EMBCACHE_NVTX_INCLUDE_DIR)
   # After the executor's stand-ins for the toolkit's headers.

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/simt/runtime.h"
+#include "tests/simt/tracer.h"
 #include "tests/support/command.h"
 
 namespace embcache::testing {
@@ -19,6 +20,7 @@ class Failures : public ::testing::Test {
   ~Failures() override {
     simt::set_allocation_fault(nullptr);
     simt::set_launch_fault(nullptr);
+    simt::set_tracer_available(true);
   }
 
   static void drop_launch(int number) {
@@ -149,12 +151,15 @@ TEST_F(Failures, TraceLensMayBeMissingOrFailWithoutCostingAResult) {
 
 TEST_F(Failures, WithoutCuptiTheHostTraceIsKept) {
   const ScratchDir scratch;
+  simt::set_tracer_available(false);
   const Command command(kCache + "--trace-dir", {scratch.path()});
   EXPECT_EQ(command.status, 0);
   // The tracer is opened only after the last configuration has been timed.
   EXPECT_THAT(command.log,
               HasSubstr("baseline:device\nembcache: traces will hold host ranges only"));
   EXPECT_EQ(scratch.names().size(), 3);
+  // Without a cache a batch is one kernel, and the trace must own up to lacking it.
+  EXPECT_EQ(read_json(command.results()[2]["trace"])["embcache_missing_kernels"], 3);
 }
 
 }  // namespace

@@ -45,6 +45,9 @@ void set_multiprocessors(int count);
 void set_allocation_fault(std::function<bool(std::size_t bytes)> should_fail);
 // Called before each launch; true drops it without a word.
 void set_launch_fault(std::function<bool()> should_drop);
+// Called for each kernel as it is queued, also by a replay, with the stream that it was launched
+// on.
+void set_launch_observer(std::function<void(cudaStream_t)> observer);
 // Gives each event its time as it is recorded, in place of the host's clock.
 void set_event_clock(std::function<std::chrono::nanoseconds()> clock);
 

@@ -36,6 +36,7 @@ struct CUevent_st {
 // The steps in the order of capture, which is one of the orders that their edges allow.
 struct CUgraph_st {
   std::vector<std::function<void()>> steps;
+  std::vector<cudaStream_t> kernel_streams;
 };
 
 namespace {
@@ -54,6 +55,7 @@ std::vector<cudaStream_t> streams = {&default_stream};
 std::optional<Capture> capture;
 thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 std::function<bool()> launch_fault;
+std::function<void(cudaStream_t)> launch_observer;
 std::function<std::chrono::nanoseconds()> event_clock;
 
 CUstream_st& queue_of(cudaStream_t stream) { return stream != nullptr ? *stream : default_stream; }
@@ -103,6 +105,10 @@ void simt::set_launch_fault(std::function<bool()> should_drop) {
   launch_fault = std::move(should_drop);
 }
 
+void simt::set_launch_observer(std::function<void(cudaStream_t)> observer) {
+  launch_observer = std::move(observer);
+}
+
 void simt::set_event_clock(std::function<std::chrono::nanoseconds()> clock) {
   event_clock = std::move(clock);
 }
@@ -134,6 +140,11 @@ cudaError_t simt::launch(dim3 grid, dim3 block, cudaStream_t stream,
   ++activity().launches;
   activity().launch_streams.insert(stream);
   if (launch_fault && launch_fault()) return cudaSuccess;
+  if (is_capturing(stream)) {
+    capture->graph.kernel_streams.push_back(stream);
+  } else if (launch_observer) {
+    launch_observer(stream);
+  }
   return enqueue(stream, [=, body = std::move(thread_body)] {
     begin_traffic(grid);
     run_grid(grid, block, body);
@@ -255,6 +266,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   ++simt::activity().graph_launches;
+  if (launch_observer) std::ranges::for_each(executable->kernel_streams, launch_observer);
   for (const std::function<void()>& step : executable->steps) simt::enqueue(stream, step);
   return cudaSuccess;
 }

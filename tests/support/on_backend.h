@@ -36,6 +36,21 @@ class OnBackend : public OnTarget {
     return counts;
   }
 
+  // The kernels that each call of an operation launched.
+  static std::vector<std::vector<Json>> kernels_under(const Json& trace, const std::string& name) {
+    std::map<Json, std::vector<Json>> kernels;
+    for (const Json& event : trace["traceEvents"]) {
+      if (event.value("cat", "") == "kernel")
+        kernels[event["args"].value("External id", Json())].push_back(event);
+    }
+    std::vector<std::vector<Json>> calls;
+    for (const Json& event : trace["traceEvents"]) {
+      if (event.value("cat", "") == "cpu_op" && event["name"] == name)
+        calls.push_back(kernels[event["args"]["External id"]]);
+    }
+    return calls;
+  }
+
   ScratchDir scratch_;
 };
 
