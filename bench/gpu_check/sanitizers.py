@@ -10,8 +10,10 @@ from .suites import gtest_suite, list_gtests, run_tests
 
 _SECONDS_A_TEST = 35
 _TOO_LONG = "*4GiB*:*Large*"
-# Between them they reach every kernel that has shared memory or a barrier.
-_COOPERATING = "HitStatistics.*:*.Any*:Prefetch.Every*:Lookup.EveryWidth*:*LongRow*:*HotRow*"
+# For the kernels that have shared memory or barriers.
+_COOPERATING = (
+    "HitStatistics.*:*.Any*:Prefetch.Every*:Prefetch.Staged*:Lookup.EveryWidth*:*LongRow*"
+)
 _TESTS_OF_TOOL = {"memcheck": "*", "racecheck": _COOPERATING, "synccheck": _COOPERATING}
 
 
