@@ -65,6 +65,7 @@ detail::CacheParts::CacheParts(const Device& device, const TablesView& tables, b
           "max_indices must be 0 to ", kMaxIndices, ", not ", options.max_indices);
   require(options.max_distinct_rows >= 0, "max_distinct_rows must not be negative");
   require(options.pipeline_depth >= 0, "pipeline_depth must not be negative");
+  require(options.copy_blocks >= 0, "copy_blocks must not be negative");
   const std::int64_t counted = options.max_distinct_rows > 0 && device.backend == Backend::kCpu
                                    ? std::min(options.max_distinct_rows, tables.total_keys)
                                    : tables.total_keys;

@@ -15,8 +15,8 @@ void map_keys(Cache& cache, const Batch& batch, std::span<std::int64_t> keys, St
 // nothing.
 void probe(Cache& cache, const Batch& batch, std::span<std::int32_t> slots, Stream stream);
 
-// Together these are Cache::prefetch. The CPU's fill finds the slots on its way, and leaves nothing
-// to assign.
+// Together these are Cache::prefetch. Only the sorted prefetch leaves slots to assign; the others
+// find them during the fill.
 void fill(Cache& cache, const Batch& batch, std::span<std::int32_t> slots, Stream stream);
 void assign_slots(Cache& cache, const Batch& batch, std::span<std::int32_t> slots, Stream stream);
 

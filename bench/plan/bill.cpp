@@ -62,21 +62,23 @@ Bill bill_from_layout(const TablesOptions& tables, const CacheOptions& options) 
   bill.memory.metadata_bytes += 8 * sizes.slots + 8 + tally;
   bill.memory.scratch_bytes +=
       kFillBytes * std::min(sizes.indices, sizes.slots + setup.staging.rows) + 4;
-  const auto add_sorts = [&] {
-    bill.estimated_bytes = sort_allowance(sizes.indices, kPairBytes);
-    bill.memory.scratch_bytes += 3 * kPairBytes * sizes.indices + 4 + bill.estimated_bytes;
+  const auto sets = static_cast<std::size_t>(options.sets);
+  // A chain for each set. Two cells, a miss and a slot for each index.
+  const auto add_chains = [&] {
+    bill.memory.metadata_bytes += 4 * sets;
+    bill.memory.scratch_bytes += 28 * sizes.indices + 4 * std::min(sizes.indices, sets) + 16;
   };
   const std::size_t stamps = 4 * sizes.slots;
   const std::size_t locks = options.pipeline_depth > 0 ? stamps : 0;
   const auto add_prefetch = [&](std::size_t stamps_if_sorted) {
     if (options.prefetch_algorithm == PrefetchAlgorithm::kSorted) {
       bill.memory.metadata_bytes += stamps_if_sorted;
-      return add_sorts();
+      bill.estimated_bytes = sort_allowance(sizes.indices, kPairBytes);
+      bill.memory.scratch_bytes += 3 * kPairBytes * sizes.indices + 4 + bill.estimated_bytes;
+      return;
     }
-    // A print for each way and a chain for each set. Two cells, a miss and a slot for each index.
-    const auto sets = static_cast<std::size_t>(options.sets);
-    bill.memory.metadata_bytes += stamps + sizes.slots + 4 * sets;
-    bill.memory.scratch_bytes += 28 * sizes.indices + 4 * std::min(sizes.indices, sets) + 16;
+    bill.memory.metadata_bytes += stamps + sizes.slots;  // And a print for each way.
+    add_chains();
   };
   switch (options.policy) {
     case Policy::kDirect:
@@ -92,11 +94,12 @@ Bill bill_from_layout(const TablesOptions& tables, const CacheOptions& options) 
       break;
     case Policy::kAdaptive:
     case Policy::kLookahead:
-      // Histories, ghosts and short stamps.
+      // Histories, ghosts, short stamps and each set's hits.
       bill.memory.metadata_bytes +=
-          (options.pipeline_depth > 0 ? 7 : 6) * sizes.slots + sizeof(detail::ReuseOdds);
-      bill.memory.scratch_bytes += 4 * sizes.indices + 8;
-      add_sorts();
+          (options.pipeline_depth > 0 ? 7 : 6) * sizes.slots + 8 * sets + sizeof(detail::ReuseOdds);
+      // Each miss's occurrences, and two lists of the keys to stage.
+      bill.memory.scratch_bytes += (setup.staging.segments > 0 ? 36 : 4) * sizes.indices + 16;
+      add_chains();
       break;
   }
   return bill;

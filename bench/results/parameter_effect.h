@@ -16,9 +16,9 @@ inline ParameterEffect effect_of_parameter(std::string_view name, const Config& 
   // and the rest is what the build made of it.
   constexpr std::array kIdle = {"allow_oversubscription", "cache_load_factor", "cache_sets",
                                 "repetitions", "requests"};
-  constexpr std::array kTiming = {"counters",    "dense_mflop",        "flush_bytes",
-                                  "graph",       "index_type",         "launch_gaps",
-                                  "num_warmups", "prefetch_algorithm", "threads"};
+  constexpr std::array kTiming = {
+      "copy_blocks", "counters",    "dense_mflop", "flush_bytes",        "graph",
+      "index_type",  "launch_gaps", "num_warmups", "prefetch_algorithm", "threads"};
   const bool is_derived = name == "staging_bytes" && config.has("cache_bytes");
   if (is_derived || std::ranges::count(kIdle, name) > 0) return ParameterEffect::kNone;
   return std::ranges::count(kTiming, name) > 0 ? ParameterEffect::kTimes

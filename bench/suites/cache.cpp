@@ -12,13 +12,14 @@ namespace embcache::bench {
 namespace {
 
 const std::initializer_list<std::string_view> kCacheOnlyNames = {
-    "counters", "placement", "cache_precision", "pipeline_depth", "miss_rate"};
+    "counters", "placement", "cache_precision", "pipeline_depth", "copy_blocks", "miss_rate"};
 
 Parameters outer_parameters() {
-  return concatenated({input_parameters(),
-                       step_parameters(),
-                       {cache_precision_parameter(), pipeline_depth_parameter(),
-                        prefetch_algorithm_parameter(), miss_rate_parameter()}});
+  return concatenated(
+      {input_parameters(),
+       step_parameters(),
+       {cache_precision_parameter(), pipeline_depth_parameter(), prefetch_algorithm_parameter(),
+        copy_blocks_parameter(), miss_rate_parameter()}});
 }
 
 Parameter baseline_parameter() {

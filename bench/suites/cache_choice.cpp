@@ -77,6 +77,16 @@ Parameter prefetch_algorithm_parameter() {
       .choices = kPrefetchAlgorithms.all()};
 }
 
+Parameter copy_blocks_parameter() {
+  return {"copy_blocks",
+          Kind::kInteger,
+          "",
+          "The most blocks that a GPU copies missed rows with (default, or 0: 16 when pipelined, "
+          "otherwise 4 for each multiprocessor). The CPU ignores it",
+          0,
+          1 << 20};
+}
+
 std::vector<CacheChoice> CacheChoice::all_in(const Arguments& arguments, Uncached uncached) {
   const Sweep sweep(cache_parameters(uncached), arguments);
   std::vector<CacheChoice> choices;
@@ -158,6 +168,8 @@ CacheOptions CacheChoice::apply(const TablesOptions& tables, const WorkloadShape
     config.erase("prefetch_algorithm");
   if (config.has("prefetch_algorithm"))
     options.prefetch_algorithm = kPrefetchAlgorithms[config.text("prefetch_algorithm")];
+  if (config.has("copy_blocks"))
+    options.copy_blocks = static_cast<int>(config.integer("copy_blocks"));
   if (choice_.has("lookahead")) options.lookahead = static_cast<int>(choice_.integer("lookahead"));
   if (choice_.has("staging_bytes")) {
     options.max_staging_bytes = choice_.integer("staging_bytes");

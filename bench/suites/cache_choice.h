@@ -21,6 +21,7 @@ Parameters cache_parameters(Uncached uncached = Uncached::kRefused);
 Parameter cache_precision_parameter();
 Parameter pipeline_depth_parameter();
 Parameter prefetch_algorithm_parameter();
+Parameter copy_blocks_parameter();
 
 // The default cap on staging, where the cache as a whole has one.
 std::int64_t staging_share(Policy policy, std::int64_t cache_bytes);

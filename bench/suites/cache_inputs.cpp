@@ -85,7 +85,7 @@ CacheInputs::Ready CacheInputs::get(const Device& device, const TablesOptions& t
   // The bill does not cover old inputs beside new ones.
   weights_.drop_unless(key);
   Config misses_key = config;
-  for (const char* name : {"counters", "launch_gaps", "prefetch_algorithm", "stage"})
+  for (const char* name : {"copy_blocks", "counters", "launch_gaps", "prefetch_algorithm", "stage"})
     misses_key.erase(name);
   with_misses_.drop_unless(misses_key);
 

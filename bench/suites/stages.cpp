@@ -22,9 +22,9 @@ Parameter stage_parameter() {
 }
 
 Parameters swept_parameters() {
-  return concatenated(
-      {input_parameters(),
-       {cache_precision_parameter(), prefetch_algorithm_parameter(), miss_rate_parameter()}});
+  return concatenated({input_parameters(),
+                       {cache_precision_parameter(), prefetch_algorithm_parameter(),
+                        copy_blocks_parameter(), miss_rate_parameter()}});
 }
 
 std::vector<Job> plan_stages(const Arguments& arguments, const Run& run) {

@@ -1,29 +1,33 @@
 #include "kernels/cuda/adaptive.cuh"
 
-#include <algorithm>
-
 #include "kernels/cuda/announce.cuh"
 #include "kernels/cuda/backend.h"
-#include "kernels/cuda/sorted_engine.cuh"
-#include "kernels/cuda/staging_kernels.cuh"
+#include "kernels/cuda/sort_free_engine.cuh"
 
 namespace embcache::detail::cuda {
 namespace {
 
 Adaptive adaptive_over(const CacheSetup& setup, Storage& storage) {
-  const std::int64_t slots = setup.options.sets * kWays;
+  const CacheOptions& options = setup.options;
+  const std::int64_t slots = options.sets * kWays;
+  const std::int64_t most_bypasses = setup.staging.segments > 0 ? options.max_indices : 0;
   return {.histories = storage.metadata<std::uint16_t>(slots),
           .ghosts = storage.metadata<std::uint32_t>(slots),
-          .stamps = storage.metadata<std::uint8_t>(setup.options.pipeline_depth > 0 ? slots : 0),
+          .stamps = storage.metadata<std::uint8_t>(options.pipeline_depth > 0 ? slots : 0),
+          .hit_ways = storage.metadata<Adaptive::HitWays>(options.sets),
           .odds = storage.metadata<ReuseOdds>(1),
-          .slots = storage.scratch<std::int32_t>(setup.options.max_indices),
+          .occurrences = storage.zeroed_scratch<unsigned>(options.max_indices),
+          .bypasses = {.list = storage.scratch<Bypass>(most_bypasses),
+                       .runs = storage.scratch<Bypass>(most_bypasses),
+                       .count = storage.zeroed_scratch<unsigned>(1),
+                       .merged_count = storage.scratch<unsigned>(1)},
           .window = setup.window};
 }
 
-class AdaptiveEngine final : public SortedEngine<Adaptive> {
+class AdaptiveEngine final : public ChainingEngine<Adaptive> {
  public:
   AdaptiveEngine(const CacheSetup& setup, Storage& storage)
-      : SortedEngine(setup, storage, adaptive_over(setup, storage)),
+      : ChainingEngine(setup, storage, adaptive_over(setup, storage)),
         announced_stamp_(storage.scratch<std::uint64_t>(1)) {}
 
   void announce(const BatchView& batch, Stream stream) override {
@@ -37,17 +41,17 @@ class AdaptiveEngine final : public SortedEngine<Adaptive> {
   }
 
  private:
-  void update_tags(const BatchView& batch, std::int32_t* /*slots*/, Stream stream) override {
-    const std::int64_t count = batch.indices.size;
-    sort_misses(batch, stream);
-    launch(adapt_sets_kernel, warp_per_miss(count), stream, cache(), work(), policy(), count);
-    launch(settle_odds_kernel, thread_per_item(History::kAgeClasses), stream, policy().odds, batch);
-    if (cache().staging.segments == 0) return;
-    launch(find_needs_kernel, thread_per_item(count), stream, cache(), work(), policy().slots,
-           count);
-    sort(count, kNeedBits, stream);
-    launch(stage_rows_kernel, thread_per_item(std::min<std::int64_t>(count, cache().staging.rows)),
-           stream, cache(), work(), policy().slots, batch);
+  PendingSlots update_tags(const BatchView& batch, std::int32_t* slots, Stream stream) override {
+    const StagingView& staging = cache().staging;
+    const PendingSlots pending = chain_misses(batch, slots, staging.takes_hits, stream);
+    launch(adapt_sets_kernel, warp_per_missed_set(batch), stream, cache(), chains(), policy());
+    const Grid per_bypass =
+        resident_grid().for_threads(staging.segments > 0 ? batch.indices.size : 0);
+    launch(settle_odds_and_sort_tiles_kernel, {1 + per_bypass.x}, stream, policy(), batch);
+    launch(merge_tiles_kernel, per_bypass, stream, policy().bypasses);
+    launch(stage_rows_kernel, per_bypass, stream, cache(), policy().bypasses, chains().new_slots,
+           batch);
+    return pending;
   }
 
   std::uint64_t* announced_stamp_;

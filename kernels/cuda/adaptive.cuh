@@ -1,174 +1,259 @@
-// `adaptive`, and `lookahead`, which is the same with a window. A hit changes only its own history.
-// A set with misses gets a warp, and each lane takes a way, a ghost and a missing key.
+// `adaptive`, and `lookahead`, which is the same with a window, over miss_chains.cuh. A hit changes
+// only its own history. A set with misses gets a warp, and each lane takes a way, a ghost and a
+// missing key.
 #pragma once
 
-#include "kernels/cuda/sorted_prefetch.cuh"
+#include "kernels/cuda/miss_chains.cuh"
+#include "kernels/cuda/staging_kernels.cuh"
 #include "kernels/lookahead_window.h"
 #include "kernels/reuse_odds.h"
 
 namespace embcache::detail::cuda {
 
 struct Adaptive {
-  static constexpr int kPriorityBits = kClaimBits;
-  static constexpr bool kReadsStamps = false;
-  static constexpr std::uint32_t kHighestClaim = (1U << kClaimBits) - 1;
+  // Prints would take the metadata past what sets_for_bytes allows for.
+  static constexpr Search kSearch = Search::kByTags;
+  static constexpr bool kCountsUses = true;
+
+  // A batch's stamp, above a bit for each way that it hit.
+  using HitWays = unsigned long long;
 
   std::uint16_t* histories;
   std::uint32_t* ghosts;
   std::uint8_t* stamps;  // Null unless pipelined.
+  HitWays* hit_ways;     // For each set.
   ReuseOdds* odds;
-  std::int32_t* slots;  // For each distinct key: the last that it had in this prefetch.
+  unsigned* occurrences;  // Beside the misses. Each prefetch leaves them at zero.
+  Bypasses bypasses;
   LookaheadWindow window;
 
-  __device__ __forceinline__ std::uint64_t touch(const CacheView& cache, const KeyUse& use) const {
-    slots[use.place] = use.slot;
-    if (use.slot == kNoSlot) {
-      const std::uint32_t set = set_of(use.key, cache.sets);
-      const History history = past_of(use.key, set).used(use.occurrences).after_misses(1);
-      return kHighestClaim - claim_of(worth_of(cache, use.key, set, history), history);
+  __device__ __forceinline__ bool mark_hit(const CacheView& /*cache*/, std::int32_t slot,
+                                           Stamp stamp) const {
+    HitWays* word = hit_ways + static_cast<unsigned>(slot) / kWays;
+    const HitWays way = HitWays{1} << static_cast<unsigned>(slot) % kWays;
+    HitWays seen = load_relaxed(word);
+    bool is_first = false;
+    if (seen >> kWays != stamp) {
+      // Whoever wins, the word then has this batch's stamp.
+      const HitWays stale = seen;
+      seen = atomicCAS(word, stale, HitWays{stamp} << kWays | way);
+      is_first = seen == stale;
     }
-    const History before(histories[use.slot]);
-    histories[use.slot] = before.used(use.occurrences).bits();
-    stamp(cache, use.slot);
-    if (static_cast<std::uint32_t>(use.slot) / kWays < ReuseOdds::kSampledSets &&
-        before.age() > 0) {
+    if (!is_first) is_first = (seen & way) == 0 && (atomicOr(word, way) & way) == 0;
+    if (is_first && stamps != nullptr) stamps[slot] = static_cast<std::uint8_t>(stamp);
+    return is_first;
+  }
+
+  __device__ __forceinline__ bool was_hit(const CacheView& cache, std::int64_t slot) const {
+    const HitWays word = hit_ways[slot / kWays];
+    return word >> kWays == static_cast<Stamp>(*cache.now) && (word >> slot % kWays & 1) != 0;
+  }
+
+  __device__ __forceinline__ void add_uses(std::int64_t /*key*/, std::int32_t slot,
+                                           unsigned uses) const {
+    if (slot < kNoSlot) {
+      atomicAdd(occurrences + flip_pending(slot), uses);
+      return;
+    }
+    // A count is full after 15 uses. That bounds the retries, and spares a popular row the atomic.
+    History before(load_relaxed(histories + slot));
+    while (before.used(uses).bits() != before.bits()) {
+      const History held(atomicCAS(histories + slot, before.bits(), before.used(uses).bits()));
+      if (held.bits() == before.bits()) break;
+      before = held;
+    }
+    if (static_cast<std::uint32_t>(slot) / kWays < ReuseOdds::kSampledSets && before.age() > 0)
       atomicAdd(odds->reuses + before.class_index(), 1);
-    }
-    return 0;
   }
 
-  // Of the first ghost that has its print.
-  __device__ __forceinline__ History past_of(std::int64_t key, std::uint32_t set) const {
-    const std::uint32_t print = Ghost::print_of(key);
-    const auto* fours = reinterpret_cast<const uint4*>(ghosts + std::int64_t{set} * kWays);
-    History past;
-    const auto consider = [&](std::uint32_t bits) {
-      if (Ghost(bits).has_print(print)) past = Ghost(bits).history();
-    };
-#pragma unroll
-    for (int i = kWays / 4 - 1; i >= 0; --i) {
-      const uint4 four = __ldg(fours + i);
-      consider(four.w);
-      consider(four.z);
-      consider(four.y);
-      consider(four.x);
-    }
-    return past;
-  }
-
-  __device__ __forceinline__ unsigned worth_of(const CacheView& cache, std::int64_t key,
-                                               std::uint32_t set, History history) const {
-    const int ahead = key != kNoKey ? window.next_use(window.horizon(*cache.now), key, set) : 0;
+  __device__ __forceinline__ unsigned worth_of(const LookaheadWindow::Horizon& horizon,
+                                               std::int64_t key, std::uint32_t set,
+                                               History history) const {
+    const int ahead = key != kNoKey ? window.next_use(horizon, key, set) : 0;
     return ahead > 0 ? worth_of_use_in(ahead) : odds->worth_of(history);
-  }
-
-  __device__ __forceinline__ void stamp(const CacheView& cache, std::int64_t slot) const {
-    if (cache.pipeline_depth > 0) stamps[slot] = static_cast<std::uint8_t>(*cache.now);
   }
 };
 
-// Warp-wide. Returns the set's number of misses, and whether this lane's ghost is one of them.
-__device__ __forceinline__ unsigned count_misses(const SortedView& work, std::int64_t capacity,
-                                                 std::int64_t set, std::int64_t first,
-                                                 const Ghost& ghost, bool& has_returned) {
-  unsigned misses = 0;
-  for (int found = kWarpThreads; found == kWarpThreads; misses += found) {
-    const std::int64_t own = first + misses + lane_id();
-    const bool has_key = own < capacity && set_at<Adaptive>(work, own) == set;
-    const std::uint32_t print = has_key ? Ghost::print_of(static_cast<std::int64_t>(
-                                              work.distinct.keys[work.sorted.values[own]]))
-                                        : 0;
-    found = __popc(__ballot_sync(kAllLanes, has_key));
-    for (int lane = 0; lane < found; ++lane) {
-      has_returned |= ghost.has_print(__shfl_sync(kAllLanes, print, lane));
-    }
-  }
-  return misses;
-}
+// One warp's work on one set.
+class SetAdapter {
+ public:
+  __device__ __forceinline__ SetAdapter(const CacheView& cache, const MissChains& chains,
+                                        const Adaptive& policy, const BlockTally& tally)
+      : cache_(cache),
+        chains_(chains),
+        policy_(policy),
+        tally_(tally),
+        horizon_(policy.window.horizon(*cache.now)),
+        fills_(cache.fills, cache.fill_count),
+        bypasses_(policy.bypasses.list, policy.bypasses.count) {}
 
-// Warp-wide. Lane r learns whether the r-th claim gets a way, and which.
-__device__ __forceinline__ bool choose_way(const CacheView& cache, const Adaptive& policy,
-                                           const BlockTally& tally, std::int64_t set,
-                                           History history, unsigned worth_offered, int& way) {
-  const std::int64_t first_slot = set * kWays;
-  const bool is_kept = !cache.staging.takes_hits && history.age() == 1;
-  const unsigned worth = is_kept
-                             ? kWorthOfKept
-                             : policy.worth_of(cache, key_of(cache.tags[first_slot + lane_id()]),
-                                               static_cast<std::uint32_t>(set), history);
-  const std::uint32_t rank = sort_in_warp(eviction_rank(worth, history, lane_id()));
-  const auto gives_way = [&](std::uint64_t victim_rank) {
-    return worth_offered > 0 && worth_in(static_cast<std::uint32_t>(victim_rank)) <= worth_offered;
-  };
-  way = static_cast<int>(rank % kWays);
-  if (cache.pipeline_depth == 0) return gives_way(rank);
-
-  const bool is_locked = worth_in(rank) > 0 && short_stamp_locks(policy.stamps[first_slot + way],
-                                                                 *cache.now, cache.pipeline_depth);
-  const unsigned unlocked = __ballot_sync(kAllLanes, !is_locked);
-  const Victim victim = close_up({rank, way}, unlocked);
-  const bool inserts = lane_id() < __popc(unlocked) && gives_way(victim.cost);
-  tally.count(kBlocked, gives_way(rank) && !inserts);
-  way = victim.way;
-  return inserts;
-}
-
-static __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
-    adapt_sets_kernel(const CacheView cache, const SortedView work, const Adaptive policy,
-                      const std::int64_t capacity) {
-  const BlockTally tally(cache.tally);
-  for_each_missed_set<Adaptive>(work, capacity, [&](std::int64_t set, std::int64_t first) {
-    const std::int64_t own_slot = set * kWays + lane_id();
+  __device__ __forceinline__ void adapt(std::uint32_t set) {
+    const std::int64_t first_slot = std::int64_t{set} * kWays;
+    const std::int64_t own_slot = first_slot + lane_id();
     const bool is_sampled = set < ReuseOdds::kSampledSets;
-    Ghost ghost(policy.ghosts[own_slot]);
-    bool has_returned = false;
-    const unsigned misses = count_misses(work, capacity, set, first, ghost, has_returned);
-    if (has_returned && is_sampled)
-      atomicAdd(policy.odds->reuses + ghost.history().class_index(), 1);
-    ghost = has_returned ? Ghost(0) : ghost.after_misses(misses);
-    const History history = History(policy.histories[own_slot]).after_misses(misses);
-    policy.ghosts[own_slot] = ghost.bits();
-    policy.histories[own_slot] = history.bits();
+    Ghost ghost(policy_.ghosts[own_slot]);
+    const Queue queue = queue_misses(set, ghost);
+    if (queue.has_returned && is_sampled)
+      atomicAdd(policy_.odds->reuses + ghost.history().class_index(), 1);
+    ghost = queue.has_returned ? Ghost(0) : ghost.after_misses(queue.misses);
+    const History history = History(policy_.histories[own_slot]).after_misses(queue.misses);
+    policy_.ghosts[own_slot] = ghost.bits();
+    policy_.histories[own_slot] = history.bits();
 
-    const bool has_key = static_cast<unsigned>(lane_id()) < misses;
-    const std::int32_t place = has_key ? work.sorted.values[first + lane_id()] : 0;
-    const auto key = static_cast<std::int64_t>(work.distinct.keys[place]);
-    const std::uint32_t claim =
-        has_key ? ~static_cast<std::uint32_t>(work.sorted.keys[first + lane_id()]) &
-                      Adaptive::kHighestClaim
-                : 0;
+    const Candidate& own = queue.own;
     int way = 0;
-    const bool inserts = choose_way(cache, policy, tally, set, history, worth_claimed(claim), way);
+    const bool inserts = choose_way(set, history, worth_claimed(own.priority), way);
     const std::uint32_t oldest_ghost =
         sort_in_warp(eviction_rank(ghost.bits() != 0 ? 1 : 0, ghost.history(), lane_id())) % kWays;
 
-    __syncwarp();  // Lanes go on to the ways and ghosts that other lanes have just had.
-    const std::int64_t slot = set * kWays + way;
-    Ghost loser(Ghost::print_of(key), has_key ? history_claimed(claim) : History());
+    __syncwarp();  // Lanes go on to what other lanes have just read or written.
+    const auto slot = static_cast<std::int32_t>(first_slot + way);
+    Ghost loser(Ghost::print_of(own.key),
+                own.link != 0 ? history_claimed(own.priority) : History());
+    Bypass bypass = retire(own);
     if (inserts) {
-      loser = {Ghost::print_of(key_of(cache.tags[slot])), History(policy.histories[slot])};
-      policy.histories[slot] = history_claimed(claim).bits();
-      policy.stamp(cache, slot);
-      policy.slots[place] = static_cast<std::int32_t>(slot);
+      const std::int64_t evicted = key_of(cache_.tags[slot]);
+      loser = {Ghost::print_of(evicted), History(policy_.histories[slot])};
+      const bool is_needed = cache_.staging.takes_hits && policy_.was_hit(cache_, slot);
+      bypass = {static_cast<std::uint64_t>(evicted), is_needed ? slot : kNoSlot};
+      policy_.histories[slot] = history_claimed(own.priority).bits();
+      if (policy_.stamps != nullptr) policy_.stamps[slot] = static_cast<std::uint8_t>(*cache_.now);
+      chains_.new_slots[own.link - 1] = slot;
     }
-    if (loser.bits() != 0) policy.ghosts[set * kWays + oldest_ghost] = loser.bits();
-    insert(cache, tally, inserts, key, slot);
+    if (loser.bits() != 0) policy_.ghosts[first_slot + oldest_ghost] = loser.bits();
+    list(bypass);
+    insert(cache_, tally_, fills_, inserts, own.key, slot);
     if (!is_sampled) return;
 
     __syncwarp();
-    const auto give_chance = [&](History kept) {
-      if (!kept.is_empty()) atomicAdd(policy.odds->chances + kept.class_index(), 1);
+    give_chance(History(policy_.histories[own_slot]));
+    give_chance(Ghost(policy_.ghosts[own_slot]).history());
+  }
+
+  // Block-wide.
+  __device__ __forceinline__ void flush() {
+    fills_.flush();
+    bypasses_.flush();
+  }
+
+ private:
+  using Candidate = Contender<std::uint32_t>;  // By claim_of.
+
+  struct Queue {
+    Candidate own;
+    unsigned misses = 0;
+    bool has_returned = false;  // This lane's ghost is one of them.
+  };
+
+  __device__ __forceinline__ Queue queue_misses(std::uint32_t set, const Ghost& ghost) {
+    Queue queue;
+    walk_chain(chains_, set, [&](std::int64_t key, Link link) {
+      const bool is_ghost = ghost.has_print(Ghost::print_of(key));
+      queue.has_returned |= is_ghost;
+      const int first_ghost = __ffs(static_cast<int>(__ballot_sync(kAllLanes, is_ghost))) - 1;
+      const Ghost past(first_ghost >= 0 ? __shfl_sync(kAllLanes, ghost.bits(), first_ghost) : 0);
+      const History history = past.history().used(policy_.occurrences[link - 1]).after_misses(1);
+      const Candidate left_out = enqueue(
+          queue.own, {claim_of(policy_.worth_of(horizon_, key, set, history), history), link, key});
+      if (++queue.misses <= kWays) return;
+      __syncwarp();  // All lanes have read the occurrences that the last may now zero.
+      list(retire(lane_id() == kWays - 1 ? left_out : Candidate()));
+    });
+    return queue;
+  }
+
+  // Zeroes the miss's occurrences. The result is its entry, should it get no way.
+  __device__ __forceinline__ Bypass retire(const Candidate& miss) const {
+    if (miss.link == 0) return {0, kNoSlot};
+    const bool is_single = policy_.occurrences[miss.link - 1] == 1;
+    policy_.occurrences[miss.link - 1] = 0;
+    return {miss.key | (is_single ? StagingView::kSingle : 0),
+            flip_pending(static_cast<std::int32_t>(miss.link - 1))};
+  }
+
+  __device__ __forceinline__ void list(const Bypass& bypass) {
+    bypasses_.add(bypass, cache_.staging.segments > 0 && bypass.old_slot != kNoSlot);
+  }
+
+  // Lane r learns whether the r-th candidate gets a way, and which.
+  __device__ __forceinline__ bool choose_way(std::uint32_t set, History history,
+                                             unsigned worth_offered, int& way) const {
+    const std::int64_t first_slot = std::int64_t{set} * kWays;
+    const bool is_kept = !cache_.staging.takes_hits && history.age() == 1;
+    const unsigned worth =
+        is_kept
+            ? kWorthOfKept
+            : policy_.worth_of(horizon_, key_of(cache_.tags[first_slot + lane_id()]), set, history);
+    const std::uint32_t rank = sort_in_warp(eviction_rank(worth, history, lane_id()));
+    const auto gives_way = [&](std::uint64_t victim_rank) {
+      return worth_offered > 0 &&
+             worth_in(static_cast<std::uint32_t>(victim_rank)) <= worth_offered;
     };
-    give_chance(History(policy.histories[own_slot]));
-    give_chance(Ghost(policy.ghosts[own_slot]).history());
-  });
+    way = static_cast<int>(rank % kWays);
+    if (cache_.pipeline_depth == 0) return gives_way(rank);
+
+    const bool is_locked =
+        worth_in(rank) > 0 &&
+        short_stamp_locks(policy_.stamps[first_slot + way], *cache_.now, cache_.pipeline_depth);
+    const unsigned unlocked = __ballot_sync(kAllLanes, !is_locked);
+    const Victim victim = close_up({rank, way}, unlocked);
+    const bool inserts = lane_id() < __popc(unlocked) && gives_way(victim.cost);
+    tally_.count(kBlocked, gives_way(rank) && !inserts);
+    way = victim.way;
+    return inserts;
+  }
+
+  // Most of a set's ways share a few classes, so one lane counts for each.
+  __device__ __forceinline__ void give_chance(History kept) const {
+    const int kind = kept.is_empty() ? -1 : kept.class_index();
+    const unsigned peers = __match_any_sync(kAllLanes, kind);
+    if (kind >= 0 && is_first_of(peers)) atomicAdd(policy_.odds->chances + kind, __popc(peers));
+  }
+
+  const CacheView& cache_;
+  const MissChains& chains_;
+  const Adaptive& policy_;
+  const BlockTally& tally_;
+  LookaheadWindow::Horizon horizon_;
+  FillList fills_;
+  BlockList<Bypass> bypasses_;
+};
+
+static __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
+    adapt_sets_kernel(const CacheView cache, const MissChains chains, const Adaptive policy) {
+  const BlockTally tally(cache.tally);
+  SetAdapter adapter(cache, chains, policy, tally);
+  for_each_chained_set(cache, chains, [&](std::uint32_t set) { adapter.adapt(set); });
+  adapter.flush();
   tally.flush();
 }
 
+// Block-wide. Each class's odds follow from the last one's, so they are worked out in shared
+// memory, where a step does not wait for a load.
+__device__ __forceinline__ void settle_odds(ReuseOdds& odds) {
+  ReuseOdds& near = block_shared<ReuseOdds>();
+  for (unsigned c = threadIdx.x; c < History::kClasses; c += kBlockThreads) {
+    near.chances[c] = odds.chances[c];
+    near.reuses[c] = odds.reuses[c];
+  }
+  __syncthreads();
+  if (threadIdx.x < History::kAgeClasses) near.settle(static_cast<int>(threadIdx.x));
+  __syncthreads();
+  for (unsigned c = threadIdx.x; c < History::kClasses; c += kBlockThreads) {
+    odds.chances[c] = near.chances[c];
+    odds.reuses[c] = near.reuses[c];
+    odds.odds[c] = near.odds[c];
+  }
+}
+
+// Two jobs that wait only for the sets. The first block has the odds, and the others the tiles.
 static __global__ void __launch_bounds__(kBlockThreads)
-    settle_odds_kernel(ReuseOdds* odds, const BatchView batch) {
-  if (thread_id() < History::kAgeClasses && batch.live_count() > 0)
-    odds->settle(static_cast<int>(thread_id()));
+    settle_odds_and_sort_tiles_kernel(const Adaptive policy, const BatchView batch) {
+  if (blockIdx.x > 0) {
+    sort_bypass_tiles(policy.bypasses, blockIdx.x - 1, gridDim.x - 1);
+  } else if (batch.live_count() > 0) {
+    settle_odds(*policy.odds);
+  }
 }
 
 }  // namespace embcache::detail::cuda

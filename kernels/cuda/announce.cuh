@@ -2,6 +2,7 @@
 // new one passes from the first to the second through `stamp`.
 #pragma once
 
+#include "kernels/cuda/block_map.cuh"
 #include "kernels/cuda/cache_steps.cuh"
 #include "kernels/lookahead_window.h"
 
@@ -21,11 +22,15 @@ static __global__ void __launch_bounds__(kBlockThreads)
 static __global__ void __launch_bounds__(kBlockThreads)
     mark_window_kernel(const LookaheadWindow window, const CacheView cache, const BatchView batch,
                        const std::uint64_t* stamp) {
+  using Keys = BlockMap<bool, 2 * kBlockThreads>;
+  Keys::clear();
   const Request request = request_at(cache.tables, batch, thread_id());
   if (thread_id() == 0 && request.is_live) *window.announced = *stamp;
   // A popular key would otherwise queue an atomic for each of its occurrences.
-  const unsigned peers = __match_any_sync(kAllLanes, request.key);
-  if (request.key == kNoKey || !is_first_of(peers)) return;
+  if (request.key == kNoKey ||
+      !Keys::enter(tag_of(request.key), static_cast<unsigned>(mix(request.key) >> 32)).is_new) {
+    return;
+  }
   const LookaheadWindow::Word bit = LookaheadWindow::Word{1} << window.bit_of(*stamp);
   window.for_each_cell(
       request.key, set_of(request.key, cache.sets),

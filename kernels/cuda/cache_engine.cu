@@ -9,9 +9,20 @@ namespace embcache::detail::cuda {
 namespace {
 
 template <Access kAccess>
-auto copy_kernel_for(const CachedRows& cached) {
-  return cached.is_dirty != nullptr ? copy_rows_kernel<kAccess, true>
-                                    : copy_rows_kernel<kAccess, false>;
+auto finish_kernel_for(const CachedRows& cached) {
+  if (cached.converts) return finish_prefetch_kernel<RowConverter>;
+  return cached.is_dirty != nullptr ? finish_prefetch_kernel<RowCopier<kAccess, true>>
+                                    : finish_prefetch_kernel<RowCopier<kAccess, false>>;
+}
+
+std::int64_t copy_blocks_for(const CacheOptions& options, const ResidentGrid& grid) {
+  // These have 128 KiB in flight, which fills the link. More would only wait for it, on
+  // multiprocessors that the overlapped work needs.
+  constexpr int kBlocksThatFillTheLink = 16;
+  if (options.copy_blocks > 0) return options.copy_blocks;
+  // Otherwise enough for weights in HBM, with room left for the blocks that resolve slots.
+  return options.pipeline_depth > 0 ? kBlocksThatFillTheLink
+                                    : grid.most_blocks(kBlocksPerMultiprocessor / 2);
 }
 
 // The policies that stage rows keep shorter stamps of their own.
@@ -36,6 +47,7 @@ Engine::Engine(const CacheSetup& setup, Storage& storage, const Metadata& metada
     : ordinal_(setup.device.ordinal),
       slots_(setup.options.sets * ways_of(setup.options.policy)),
       resident_grid_(ordinal_),
+      copy_blocks_(copy_blocks_for(setup.options, resident_grid_)),
       cache_{.tables = setup.tables,
              .sets = Divisor(setup.options.sets),
              .search = search_for(setup.options.policy, metadata.has_prints),
@@ -55,27 +67,27 @@ Engine::Engine(const CacheSetup& setup, Storage& storage, const Metadata& metada
 void Engine::fill(const BatchView& batch, std::int32_t* slots, Stream stream) {
   if (batch.indices.size == 0) return;
   const CurrentDevice current(ordinal_);
-  update_tags(batch, slots, stream);
-  if (cache_.cached.data != nullptr) move_rows(batch.indices.size, stream);
-}
+  const PendingSlots pending = update_tags(batch, slots, stream);
 
-void Engine::move_rows(std::int64_t most_rows, Stream stream) const {
   const CachedRows& cached = cache_.cached;
   const std::int64_t pieces = cached.converts ? ceil_div(cache_.tables.max_cached_dim, kQuadColumns)
                                               : cached.slot_bytes / kChunkBytes;
-  const auto copy_kernel = cache_.tables.rows_are_whole_chunks
-                               ? copy_kernel_for<Access::kWhole>(cached)
-                               : copy_kernel_for<Access::kAny>(cached);
-  // Threads that wait on the link must leave room for the work that a pipelined prefetch overlaps.
-  // One block on each multiprocessor already has more bytes in flight than the link holds.
-  const int blocks = cache_.pipeline_depth > 0 ? 1 : kBlocksPerMultiprocessor;
-  launch(cached.converts ? convert_rows_kernel : copy_kernel,
-         resident_grid_.for_threads(most_rows * pieces, blocks), stream, cache_, Divisor(pieces));
+  const std::int64_t moving =
+      cached.data != nullptr
+          ? std::min(thread_per_item(batch.indices.size * pieces).x, copy_blocks_)
+          : 0;
+  const std::int64_t resolving =
+      pending.slots != nullptr ? thread_per_item(batch.indices.size).x : 0;
+  launch(cache_.tables.rows_are_whole_chunks ? finish_kernel_for<Access::kWhole>(cached)
+                                             : finish_kernel_for<Access::kAny>(cached),
+         {moving + resolving}, stream, cache_, Divisor(pieces), moving * kBlockThreads, batch,
+         pending);
 }
 
-void Engine::assign_slots(const BatchView& batch, std::int32_t* slots, Stream stream) {
+void Engine::probe_all(const CacheView& cache, const BatchView& batch, std::int32_t* slots,
+                       Stream stream) const {
   const CurrentDevice current(ordinal_);
-  launch(assign_kernel_for(cache_), thread_per_item(batch.indices.size), stream, cache_, batch,
+  launch(assign_kernel_for(cache), thread_per_item(batch.indices.size), stream, cache, batch,
          slots);
 }
 
@@ -86,12 +98,13 @@ void Engine::map_keys(const BatchView& batch, std::int64_t* keys, Stream stream)
 }
 
 void Engine::probe(const BatchView& batch, std::int32_t* slots, Probe which, Stream stream) {
+  if (which == Probe::kAll) {
+    CacheView uncounted = cache_;
+    uncounted.tally = nullptr;
+    return probe_all(uncounted, batch, slots, stream);
+  }
   const CurrentDevice current(ordinal_);
-  CacheView cache = cache_;
-  cache.staging.segments = 0;
-  if (which == Probe::kAll) cache.tally = nullptr;
-  launch(which == Probe::kAll ? assign_kernel_for(cache) : refresh_slots_kernel,
-         thread_per_item(batch.indices.size), stream, cache, batch, slots);
+  launch(refresh_slots_kernel, thread_per_item(batch.indices.size), stream, cache_, batch, slots);
 }
 
 void Engine::flush(Stream stream) {

@@ -3,6 +3,7 @@
 #include "kernels/backend.h"
 #include "kernels/cuda/cache_steps.cuh"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/resolve.cuh"
 
 namespace embcache::detail::cuda {
 
@@ -11,7 +12,8 @@ namespace embcache::detail::cuda {
 class Engine : public CacheEngine {
  public:
   void fill(const BatchView& batch, std::int32_t* slots, Stream stream) final;
-  void assign_slots(const BatchView& batch, std::int32_t* slots, Stream stream) override;
+  void assign_slots(const BatchView& /*batch*/, std::int32_t* /*slots*/,
+                    Stream /*stream*/) override {}
   void map_keys(const BatchView& batch, std::int64_t* keys, Stream stream) final;
   void probe(const BatchView& batch, std::int32_t* slots, Probe which, Stream stream) final;
   void flush(Stream stream) final;
@@ -30,18 +32,20 @@ class Engine : public CacheEngine {
   Engine(const CacheSetup& setup, Storage& storage, const Metadata& metadata);
 
   // Its first kernel calls begin_batch. It stamps the hits, and admits keys through `insert`.
-  // What it leaves in `slots` is for assign_slots, which by default probes every index anew.
-  virtual void update_tags(const BatchView& batch, std::int32_t* slots, Stream stream) = 0;
+  // Indices get their slots here, or are left pending, or else wait for assign_slots.
+  virtual PendingSlots update_tags(const BatchView& batch, std::int32_t* slots, Stream stream) = 0;
+
+  void probe_all(const CacheView& cache, const BatchView& batch, std::int32_t* slots,
+                 Stream stream) const;
 
   int ordinal() const { return ordinal_; }
   const ResidentGrid& resident_grid() const { return resident_grid_; }
 
  private:
-  void move_rows(std::int64_t most_rows, Stream stream) const;
-
   int ordinal_;
   std::int64_t slots_;
   ResidentGrid resident_grid_;
+  std::int64_t copy_blocks_;
   CacheView cache_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "kernels/cuda/block_list.cuh"
 #include "kernels/cuda/block_tally.cuh"
 #include "kernels/cuda/cache_view.cuh"
 #include "kernels/cuda/set_search.cuh"
@@ -71,18 +72,28 @@ __device__ __forceinline__ void count_unserved(const CacheView& cache, const Blo
   tally.add_bytes(kHostBytesRead, is_unserved ? cache.tables.tables[table].row_bytes : 0);
 }
 
+using FillList = BlockList<Fill>;
+
+// For a slot that has nothing to write back.
+__device__ __forceinline__ Fill fill_of(const CacheView& cache, std::int64_t key,
+                                        std::int32_t slot) {
+  const TableView& table = cache.tables.tables[cache.tables.table_of(key)];
+  return {.source = cache.cached.data != nullptr ? table.row(key - table.first_key) : nullptr,
+          .slot = slot,
+          .bytes = table.row_bytes,
+          .dim = table.dim};
+}
+
 // Warp-wide. Each lane with `inserts` gives `slot` to `key`, and queues the rows' moves.
 __device__ __forceinline__ void insert(const CacheView& cache, const BlockTally& tally,
-                                       bool inserts, std::int64_t key, std::int64_t slot) {
+                                       FillList& fills, bool inserts, std::int64_t key,
+                                       std::int32_t slot) {
   if (__ballot_sync(kAllLanes, inserts) == 0) return;
-  const unsigned place = take_place(cache.fill_count, inserts);
   const TablesView& tables = cache.tables;
   std::uint64_t old_tag = 0;
-  Fill fill = {.slot = static_cast<std::int32_t>(slot)};
+  Fill fill = {};
   if (inserts) {
-    const TableView& table = tables.tables[tables.table_of(key)];
-    fill.bytes = table.row_bytes;
-    fill.dim = table.dim;
+    fill = fill_of(cache, key, slot);
     old_tag = cache.tags[slot];
     cache.tags[slot] = tag_of(key);
     if (cache.prints != nullptr) cache.prints[slot] = print_of(key);
@@ -93,11 +104,8 @@ __device__ __forceinline__ void insert(const CacheView& cache, const BlockTally&
       fill.evicted = old_table.row(key_of(old_tag) - old_table.first_key);
       fill.evicted_dim = old_table.dim;
     }
-    if (cache.cached.data != nullptr) {
-      fill.source = table.row(key - table.first_key);
-      cache.fills[place] = fill;
-    }
   }
+  if (cache.cached.data != nullptr) fills.add(fill, inserts);
   tally.count(kInserted, inserts);
   tally.count(kEvicted, old_tag != 0);
   tally.add_bytes(kHostBytesRead, fill.bytes);

@@ -74,11 +74,10 @@ __device__ __forceinline__ void store_chunk(std::byte* address, const Chunk& chu
   std::byte* destination = in_global_memory(address);
   const unsigned* words = chunk.words;
   if (kAccess == Access::kWhole || allows(destination, bytes, 16)) {
-    *reinterpret_cast<uint4*>(destination) = {words[0], words[1], words[2], words[3]};
+    store_global(destination, uint4{words[0], words[1], words[2], words[3]});
   } else if (allows(destination, bytes, 8)) {
-    auto* pairs = reinterpret_cast<uint2*>(destination);
-    pairs[0] = {words[0], words[1]};
-    if (bytes > 8) pairs[1] = {words[2], words[3]};
+    store_global(destination, uint2{words[0], words[1]});
+    if (bytes > 8) store_global(destination + 8, uint2{words[2], words[3]});
   } else if (allows(destination, bytes, 4)) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {

@@ -17,15 +17,12 @@ class Direct final : public Engine {
                  .position_bits = static_cast<int>(
                      std::bit_width(static_cast<std::uint64_t>(setup.options.max_indices)))} {}
 
-  // The fill has given every index its slot.
-  void assign_slots(const BatchView& /*batch*/, std::int32_t* /*slots*/,
-                    Stream /*stream*/) override {}
-
  private:
-  void update_tags(const BatchView& batch, std::int32_t* slots, Stream stream) override {
+  PendingSlots update_tags(const BatchView& batch, std::int32_t* slots, Stream stream) override {
     const Grid grid = thread_per_item(batch.indices.size);
     launch(direct_bid_kernel, grid, stream, cache(), batch, auction_, slots);
     launch(direct_insert_kernel, grid, stream, cache(), batch, auction_, slots);
+    return {};
   }
 
   Auction auction_;

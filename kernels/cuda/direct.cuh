@@ -76,6 +76,7 @@ static __global__ void __launch_bounds__(kBlockThreads, kBlocksOfLightThreads)
     direct_insert_kernel(const CacheView cache, const BatchView batch, const Auction auction,
                          std::int32_t* slots) {
   const BlockTally tally(cache.tally);
+  FillList fills(cache.fills, cache.fill_count);
   if (thread_id() == 0) *auction.last_stamp = *cache.now;
   const std::int32_t mark = thread_id() < batch.live_count() ? slots[thread_id()] : kNoSlot;
   const bool is_miss = mark < kNoSlot;
@@ -87,10 +88,11 @@ static __global__ void __launch_bounds__(kBlockThreads, kBlocksOfLightThreads)
     const bool is_served = mark == kBidForOpenSet && winner >= 0 &&
                            (wins || request_at(cache.tables, batch, winner).key == request.key);
     if (is_miss) slots[thread_id()] = is_served ? static_cast<std::int32_t>(set) : kNoSlot;
-    insert(cache, tally, wins && is_served, request.key, set);
+    insert(cache, tally, fills, wins && is_served, request.key, static_cast<std::int32_t>(set));
     tally.count(kBlocked, wins && !is_served);
     count_unserved(cache, tally, is_miss && !is_served, request.table);
   }
+  fills.flush();
   tally.flush();
 }
 

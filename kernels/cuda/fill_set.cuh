@@ -11,8 +11,9 @@ namespace embcache::detail::cuda {
 // slot that the key takes, or kNoSlot.
 template <typename Policy>
 __device__ __forceinline__ std::int32_t fill_set(const CacheView& cache, const Policy& policy,
-                                                 const BlockTally& tally, std::int64_t set,
-                                                 std::uint64_t cost, std::int64_t key) {
+                                                 const BlockTally& tally, FillList& fills,
+                                                 std::int64_t set, std::uint64_t cost,
+                                                 std::int64_t key) {
   Victim victim = rank_victims(cost);
   bool inserts = key != kNoKey && policy.admits(cache, key, victim.cost);
   if (cache.pipeline_depth > 0) {
@@ -25,7 +26,7 @@ __device__ __forceinline__ std::int32_t fill_set(const CacheView& cache, const P
   }
   __syncwarp();  // Lanes go on to write the ways that other lanes have just read.
   const auto slot = static_cast<std::int32_t>(set * kWays + victim.way);
-  insert(cache, tally, inserts, key, slot);
+  insert(cache, tally, fills, inserts, key, slot);
   return inserts ? slot : kNoSlot;
 }
 

@@ -30,10 +30,13 @@ class ResidentGrid {
           "cudaDeviceGetAttribute");
   }
 
+  std::int64_t most_blocks(int blocks_per_multiprocessor) const {
+    return std::int64_t{multiprocessors_} * blocks_per_multiprocessor;
+  }
+
   Grid for_threads(std::int64_t threads,
                    int blocks_per_multiprocessor = kBlocksPerMultiprocessor) const {
-    return {std::min(ceil_div(threads, kBlockThreads),
-                     std::int64_t{multiprocessors_} * blocks_per_multiprocessor)};
+    return {std::min(ceil_div(threads, kBlockThreads), most_blocks(blocks_per_multiprocessor))};
   }
 
  private:

@@ -4,7 +4,7 @@
 
 namespace embcache::detail::cuda {
 
-struct Lfu {
+struct Lfu : StampsHits {
   // What 2^26 sets leave of a sort key. Misses used more often than this holds are ordered by key.
   static constexpr int kPriorityBits = 38;
   static constexpr bool kReadsStamps = false;
@@ -12,11 +12,17 @@ struct Lfu {
 
   Count* uses;  // Per key, over the cache's lifetime.
 
-  __device__ std::uint64_t touch(const CacheView& /*cache*/, const KeyUse& use) const {
+  __device__ std::uint64_t touch(std::int64_t key, int occurrences) const {
     constexpr std::uint64_t kMostUses = (std::uint64_t{1} << kPriorityBits) - 1;
-    const std::uint64_t total = uses[use.key] += use.occurrences;
+    const std::uint64_t total = uses[key] += occurrences;
     return total < kMostUses ? kMostUses - total : 0;
   }
+
+  __device__ void add_uses(std::int64_t key, std::int32_t /*slot*/, unsigned occurrences) const {
+    atomicAdd(uses + key, Count{occurrences});
+  }
+
+  __device__ Count priority(std::int64_t key) const { return uses[key]; }
 
   // A resident key has been used at least once, so an empty way is cheaper than any.
   __device__ std::uint64_t cost(const CacheView& cache, std::int64_t slot) const {
@@ -31,9 +37,9 @@ struct Lfu {
 };
 
 std::unique_ptr<CacheEngine> make_lfu(const CacheSetup& setup, Storage& storage) {
-  const Lfu policy = {.uses = storage.metadata<Count>(setup.tables.total_keys)};
+  const Lfu policy = {{}, storage.metadata<Count>(setup.tables.total_keys)};
   if (setup.options.prefetch_algorithm == PrefetchAlgorithm::kSorted) {
-    return std::make_unique<RankingEngine<Lfu>>(setup, storage, policy);
+    return std::make_unique<SortedEngine<Lfu>>(setup, storage, policy);
   }
   return std::make_unique<SortFreeEngine<Lfu>>(setup, storage, policy);
 }

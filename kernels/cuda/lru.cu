@@ -4,14 +4,13 @@
 
 namespace embcache::detail::cuda {
 
-struct Lru {
+struct Lru : StampsHits {
   static constexpr int kPriorityBits = 0;  // The stable sort leaves a set's misses by rising key.
   static constexpr bool kReadsStamps = true;
   static constexpr bool kCountsUses = false;
 
-  __device__ std::uint64_t touch(const CacheView& /*cache*/, const KeyUse& /*use*/) const {
-    return 0;
-  }
+  __device__ std::uint64_t touch(std::int64_t /*key*/, int /*occurrences*/) const { return 0; }
+  __device__ unsigned priority(std::int64_t /*key*/) const { return 0; }
 
   __device__ std::uint64_t cost(const CacheView& cache, std::int64_t slot) const {
     return cache.stamp_of(slot);
@@ -24,7 +23,7 @@ struct Lru {
 
 std::unique_ptr<CacheEngine> make_lru(const CacheSetup& setup, Storage& storage) {
   if (setup.options.prefetch_algorithm == PrefetchAlgorithm::kSorted) {
-    return std::make_unique<RankingEngine<Lru>>(setup, storage, Lru());
+    return std::make_unique<SortedEngine<Lru>>(setup, storage, Lru());
   }
   return std::make_unique<SortFreeEngine<Lru>>(setup, storage, Lru());
 }

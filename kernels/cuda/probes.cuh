@@ -12,12 +12,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
   cache.search = kSearch;  // Known here, it spares the other searches' registers.
   const BlockTally tally(cache.tally);
   const Request request = request_at(cache.tables, batch, thread_id());
-  std::int32_t slot = cache.slot_of(request.key);
-  if (kSearch == Search::kByTags && cache.staging.segments > 0) {
-    const bool is_outside = slot == kNoSlot;
-    if (is_outside) slot = cache.staging.slot_in(cache.staging.segment_of(*cache.now), request.key);
-    tally.count(kStagedLookups, is_outside && slot != kNoSlot);
-  }
+  const std::int32_t slot = cache.slot_of(request.key);
   if (request.is_live) slots[thread_id()] = slot;
   count_unserved(cache, tally, request.key != kNoKey && slot == kNoSlot, request.table);
   tally.flush();

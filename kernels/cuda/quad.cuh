@@ -38,14 +38,18 @@ __device__ __forceinline__ float element_of(const RowFormat& format, const Codes
                    element_of(DType::kFp16, header, 0), element_of(DType::kFp16, header, 1));
 }
 
+// Of the four columns from `column` on, those within the row; zero or less past its end.
+__device__ __forceinline__ int quad_bytes(DType dtype, int dim, int column) {
+  return (dim - column < kQuadColumns ? dim - column : kQuadColumns) * element_bytes(dtype);
+}
+
 // Here kWhole promises four columns, at an address that is a multiple of their size.
 template <Access kAccess, Source kSource = Source::kReadOnly>
 __device__ __forceinline__ Chunk load_floats(DType dtype, const std::byte* row, int dim,
                                              int column) {
   const std::byte* source = row + std::int64_t{column} * element_bytes(dtype);
   if constexpr (kAccess == Access::kAny) {
-    const int count = dim - column < kQuadColumns ? dim - column : kQuadColumns;
-    return load_chunk<kAccess, kSource>(source, count * element_bytes(dtype));
+    return load_chunk<kAccess, kSource>(source, quad_bytes(dtype, dim, column));
   } else {
     if (dtype == DType::kFp32) return load_chunk<kAccess, kSource>(source, kChunkBytes);
     const uint2 pair = read<kSource>(reinterpret_cast<const uint2*>(source));
@@ -53,27 +57,42 @@ __device__ __forceinline__ Chunk load_floats(DType dtype, const std::byte* row, 
   }
 }
 
+// Calls visit(dtype) with a constant, so that a run-time type is one branch and not one an element.
+template <typename Visit>
+__device__ __forceinline__ auto with_float_type(DType dtype, const Visit& visit) {
+  if (dtype == DType::kFp32) return visit(DType::kFp32);
+  return dtype == DType::kFp16 ? visit(DType::kFp16) : visit(DType::kBf16);
+}
+
 __device__ __forceinline__ Quad widen_floats(DType dtype, const Chunk& chunk) {
-  Quad quad;
+  return with_float_type(dtype, [&](DType known) {
+    Quad quad;
 #pragma unroll
-  for (int i = 0; i < kQuadColumns; ++i) quad.values[i] = element_of(dtype, chunk, i);
-  return quad;
+    for (int i = 0; i < kQuadColumns; ++i) quad.values[i] = element_of(known, chunk, i);
+    return quad;
+  });
+}
+
+__device__ __forceinline__ Chunk narrow_floats(DType dtype, const Quad& quad) {
+  return with_float_type(dtype, [&](DType known) {
+    Chunk chunk = {};
+#pragma unroll
+    for (int i = 0; i < kQuadColumns; ++i) set_element(known, chunk, i, quad.values[i]);
+    return chunk;
+  });
 }
 
 template <Access kAccess>
 __device__ __forceinline__ void store_floats(DType dtype, std::byte* row, int dim, int column,
                                              const Quad& quad) {
-  Chunk chunk = {};
-#pragma unroll
-  for (int i = 0; i < kQuadColumns; ++i) set_element(dtype, chunk, i, quad.values[i]);
+  const Chunk chunk = narrow_floats(dtype, quad);
   std::byte* destination = row + std::int64_t{column} * element_bytes(dtype);
   if constexpr (kAccess == Access::kAny) {
-    const int count = dim - column < kQuadColumns ? dim - column : kQuadColumns;
-    store_chunk<kAccess>(destination, chunk, count * element_bytes(dtype));
+    store_chunk<kAccess>(destination, chunk, quad_bytes(dtype, dim, column));
   } else if (dtype == DType::kFp32) {
     store_chunk<kAccess>(destination, chunk, kChunkBytes);
   } else {
-    *reinterpret_cast<uint2*>(in_global_memory(destination)) = {chunk.words[0], chunk.words[1]};
+    store_global(destination, uint2{chunk.words[0], chunk.words[1]});
   }
 }
 

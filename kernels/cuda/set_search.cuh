@@ -60,6 +60,7 @@ __device__ __forceinline__ std::int32_t find_slot(const std::uint64_t* tags, con
   const int shift = lane_id() / kHalf * 8;  // Each half answers in its own byte of one reduction.
 
   unsigned own_answer = 0;  // The way + 1.
+#pragma unroll 1
   for (int first = 0; first < kHalf; first += kLoadsInFlight) {
     ulonglong2 pairs[kLoadsInFlight];
 #pragma unroll

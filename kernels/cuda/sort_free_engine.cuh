@@ -7,12 +7,12 @@
 
 namespace embcache::detail::cuda {
 
-// Launches sort_free_prefetch.cuh for one policy.
+// Launches miss_chains.cuh for one policy, and leaves it to fill the sets.
 template <typename Policy>
-class SortFreeEngine final : public Engine {
+class ChainingEngine : public Engine {
  public:
-  SortFreeEngine(const CacheSetup& setup, Storage& storage, const Policy& policy)
-      : Engine(setup, storage, {.has_stamps = true, .has_prints = true}),
+  ChainingEngine(const CacheSetup& setup, Storage& storage, const Policy& policy)
+      : Engine(setup, storage, {.has_stamps = kByPrints, .has_prints = kByPrints}),
         policy_(policy),
         sets_(setup.options.sets) {
     const std::int64_t capacity = setup.options.max_indices;
@@ -25,25 +25,43 @@ class SortFreeEngine final : public Engine {
                .state = storage.zeroed_scratch<ChainState>(1)};
   }
 
-  void assign_slots(const BatchView& batch, std::int32_t* slots, Stream stream) override {
-    const CurrentDevice current(ordinal());
-    launch(resolve_slots_kernel<Policy::kCountsUses>, thread_per_item(batch.indices.size), stream,
-           cache(), batch, chains_, slots);
+ protected:
+  PendingSlots chain_misses(const BatchView& batch, std::int32_t* slots, bool hits_may_be_gone,
+                            Stream stream) const {
+    launch(chain_misses_kernel<Policy>, thread_per_item(batch.indices.size), stream, cache(), batch,
+           chains_, policy_, slots);
+    return {slots, chains_.new_slots, &chains_.state->missed_set_count, hits_may_be_gone};
   }
 
- private:
-  void update_tags(const BatchView& batch, std::int32_t* slots, Stream stream) override {
-    const std::int64_t count = batch.indices.size;
-    launch(chain_misses_kernel<Policy>, thread_per_item(count), stream, cache(), batch, chains_,
-           policy_, slots);
-    launch(fill_chained_sets_kernel<Policy>,
-           resident_grid().for_threads(std::min(count, sets_) * kWarpThreads), stream, cache(),
-           chains_, policy_);
+  Grid warp_per_missed_set(const BatchView& batch) const {
+    return resident_grid().for_threads(std::min(batch.indices.size, sets_) * kWarpThreads);
   }
+
+  const Policy& policy() const { return policy_; }
+  const MissChains& chains() const { return chains_; }
+
+ private:
+  static constexpr bool kByPrints = Policy::kSearch == Search::kByPrints;
 
   Policy policy_;
   std::int64_t sets_;
   MissChains chains_{};
+};
+
+// For a policy that only ranks ways and admits keys.
+template <typename Policy>
+class SortFreeEngine final : public ChainingEngine<Policy> {
+ public:
+  using ChainingEngine<Policy>::ChainingEngine;
+
+ private:
+  PendingSlots update_tags(const BatchView& batch, std::int32_t* slots, Stream stream) override {
+    // Where uses are counted, a miss can outrank a hit.
+    const PendingSlots pending = this->chain_misses(batch, slots, Policy::kCountsUses, stream);
+    launch(fill_chained_sets_kernel<Policy>, this->warp_per_missed_set(batch), stream,
+           this->cache(), this->chains(), this->policy());
+    return pending;
+  }
 };
 
 }  // namespace embcache::detail::cuda

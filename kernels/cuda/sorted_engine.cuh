@@ -8,9 +8,9 @@
 
 namespace embcache::detail::cuda {
 
-// Launches sorted_prefetch.cuh for one policy, as far as the misses sorted by set.
+// Launches sorted_prefetch.cuh for one policy.
 template <typename Policy>
-class SortedEngine : public Engine {
+class SortedEngine final : public Engine {
  public:
   SortedEngine(const CacheSetup& setup, Storage& storage, const Policy& policy)
       : Engine(setup, storage, {.has_stamps = Policy::kReadsStamps}), policy_(policy) {
@@ -25,56 +25,37 @@ class SortedEngine : public Engine {
              .distinct_count = storage.scratch<std::int32_t>(1),
              .no_miss = static_cast<std::uint64_t>(setup.options.sets) << Policy::kPriorityBits};
     cub_bytes_ = std::max({sort_pairs_bytes(capacity, key_bits()), encode_runs_bytes(capacity),
-                           sort_pairs_bytes(capacity, kNeedBits),
                            sort_pairs_bytes(capacity, bits_for(work_.no_miss))});
     cub_scratch_ = storage.scratch<std::byte>(static_cast<std::int64_t>(cub_bytes_));
   }
 
- protected:
-  // CUB takes its counts from the host, so padding and hits are sorted too, to the end.
-  void sort_misses(const BatchView& batch, Stream stream) const {
-    const std::int64_t count = batch.indices.size;
-    launch(map_keys_kernel, thread_per_item(count), stream, cache(), batch, work_);
-    sort(count, key_bits(), stream);
-    encode_runs(scratch(), work_.sorted.keys, work_.distinct, work_.distinct_count, count, stream);
-    launch(find_keys_kernel<Policy>, thread_per_item(count), stream, cache(), work_, policy_,
-           count);
-    sort(count, bits_for(work_.no_miss), stream);
+  void assign_slots(const BatchView& batch, std::int32_t* slots, Stream stream) override {
+    probe_all(cache(), batch, slots, stream);
   }
-
-  void sort(std::int64_t count, int bits, Stream stream) const {
-    sort_pairs(scratch(), work_.unsorted, work_.sorted, count, bits, stream);
-  }
-
-  Grid warp_per_miss(std::int64_t count) const {
-    return resident_grid().for_threads(count * kWarpThreads);
-  }
-
-  const Policy& policy() const { return policy_; }
-  const SortedView& work() const { return work_; }
 
  private:
+  // CUB takes its counts from the host, so padding and hits are sorted too, to the end.
+  PendingSlots update_tags(const BatchView& batch, std::int32_t* /*slots*/,
+                           Stream stream) override {
+    const std::int64_t count = batch.indices.size;
+    const std::span scratch(cub_scratch_, cub_bytes_);
+    launch(map_keys_kernel, thread_per_item(count), stream, cache(), batch, work_);
+    sort_pairs(scratch, work_.unsorted, work_.sorted, count, key_bits(), stream);
+    encode_runs(scratch, work_.sorted.keys, work_.distinct, work_.distinct_count, count, stream);
+    launch(find_keys_kernel<Policy>, thread_per_item(count), stream, cache(), work_, policy_,
+           count);
+    sort_pairs(scratch, work_.unsorted, work_.sorted, count, bits_for(work_.no_miss), stream);
+    launch(fill_sets_kernel<Policy>, resident_grid().for_threads(count * kWarpThreads), stream,
+           cache(), work_, policy_, count);
+    return {};
+  }
+
   int key_bits() const { return bits_for(padding_mark(cache().tables)); }
-  std::span<std::byte> scratch() const { return {cub_scratch_, cub_bytes_}; }
 
   Policy policy_;
   SortedView work_{};
   std::byte* cub_scratch_ = nullptr;
   std::size_t cub_bytes_ = 0;
-};
-
-// For a policy that only ranks ways and admits keys.
-template <typename Policy>
-class RankingEngine final : public SortedEngine<Policy> {
- public:
-  using SortedEngine<Policy>::SortedEngine;
-
- private:
-  void update_tags(const BatchView& batch, std::int32_t* /*slots*/, Stream stream) override {
-    this->sort_misses(batch, stream);
-    launch(fill_sets_kernel<Policy>, this->warp_per_miss(batch.indices.size), stream, this->cache(),
-           this->work(), this->policy(), batch.indices.size);
-  }
 };
 
 }  // namespace embcache::detail::cuda

@@ -4,7 +4,7 @@
 // A Policy is a by-value view with:
 //   kPriorityBits                    how many bits `touch` returns
 //   kReadsStamps
-//   touch(cache, use)                once per distinct key; a miss with a lower result goes first
+//   touch(key, occurrences)          once per distinct key; a miss with a lower result goes first
 // and, for fill_sets_kernel, what fill_set.cuh asks for.
 #pragma once
 
@@ -21,9 +21,6 @@ EMBCACHE_HOST_DEVICE std::uint64_t padding_mark(const TablesView& tables) {
   return keyless_mark(tables) + 1;
 }
 
-// For staging_kernels.cuh, which sorts once more in the same scratch.
-inline constexpr int kNeedBits = 2;
-
 struct SortedView {
   Pairs unsorted;  // The values are always 0, 1, 2, ...
   Pairs sorted;
@@ -32,30 +29,10 @@ struct SortedView {
   std::uint64_t no_miss;  // Sorts after every miss.
 };
 
-// A distinct key of the batch.
-struct KeyUse {
-  std::int64_t key;
-  std::int32_t slot;  // Before the fill.
-  std::int32_t occurrences;
-  std::int64_t place;  // In `distinct`.
-};
-
 // Of the misses once they are sorted.
 template <typename Policy>
 __device__ __forceinline__ std::int64_t set_at(const SortedView& work, std::int64_t i) {
   return static_cast<std::int64_t>(work.sorted.keys[i] >> Policy::kPriorityBits);
-}
-
-// Has a warp per miss, and calls visit(set, first miss) in the one that holds its set's first.
-template <typename Policy, typename Visit>
-__device__ __forceinline__ void for_each_missed_set(const SortedView& work, std::int64_t capacity,
-                                                    const Visit& visit) {
-  for (std::int64_t first = thread_id() / kWarpThreads;
-       first < capacity && work.sorted.keys[first] != work.no_miss;
-       first += grid_threads() / kWarpThreads) {
-    const std::int64_t set = set_at<Policy>(work, first);
-    if (first == 0 || set_at<Policy>(work, first - 1) != set) visit(set, first);
-  }
 }
 
 static __global__ void __launch_bounds__(kBlockThreads)
@@ -95,7 +72,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
 
   std::uint64_t order = work.no_miss;
   if (key != kNoKey) {
-    const std::uint64_t priority = policy.touch(cache, {key, slot, work.distinct.values[i], i});
+    const std::uint64_t priority = policy.touch(key, work.distinct.values[i]);
     if (is_miss) order = std::uint64_t{set_of(key, cache.sets)} << Policy::kPriorityBits | priority;
   }
   if (i < capacity) work.unsorted.keys[i] = order;
@@ -110,19 +87,26 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
   tally.flush();
 }
 
-// Pairs each set's misses with its victims.
+// Pairs each set's misses with its victims. Of a warp per miss, the one with a set's first does
+// that.
 template <typename Policy>
 __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     fill_sets_kernel(const CacheView cache, const SortedView work, const Policy policy,
                      const std::int64_t capacity) {
   const BlockTally tally(cache.tally);
-  for_each_missed_set<Policy>(work, capacity, [&](std::int64_t set, std::int64_t first) {
+  FillList fills(cache.fills, cache.fill_count);
+  for (std::int64_t first = thread_id() / kWarpThreads;
+       first < capacity && work.sorted.keys[first] != work.no_miss;
+       first += grid_threads() / kWarpThreads) {
+    const std::int64_t set = set_at<Policy>(work, first);
+    if (first > 0 && set_at<Policy>(work, first - 1) == set) continue;
     const std::int64_t own = first + lane_id();
     const bool has_key = own < capacity && set_at<Policy>(work, own) == set;
     const std::int64_t key =
         has_key ? static_cast<std::int64_t>(work.distinct.keys[work.sorted.values[own]]) : kNoKey;
-    fill_set(cache, policy, tally, set, policy.cost(cache, set * kWays + lane_id()), key);
-  });
+    fill_set(cache, policy, tally, fills, set, policy.cost(cache, set * kWays + lane_id()), key);
+  }
+  fills.flush();
   tally.flush();
 }
 

@@ -8,6 +8,7 @@ namespace embcache::detail::cuda {
 
 inline constexpr int kBlockThreads = 128;
 inline constexpr int kWarpThreads = 32;
+inline constexpr int kBlockWarps = kBlockThreads / kWarpThreads;
 inline constexpr unsigned kAllLanes = 0xFFFFFFFFU;
 
 // A launch bound that allows 64 registers. Without one, ptxas saves registers by waiting for loads
@@ -22,6 +23,15 @@ inline constexpr int kLoadsInFlight = 4;
 
 __device__ __forceinline__ int lane_id() { return static_cast<int>(threadIdx.x % kWarpThreads); }
 
+__device__ __forceinline__ int warp_in_block() {
+  return static_cast<int>(threadIdx.x / kWarpThreads);
+}
+
+// How many of `lanes` are below this one.
+__device__ __forceinline__ int lanes_below(unsigned lanes) {
+  return __popc(lanes & ((1U << lane_id()) - 1));
+}
+
 // Whether this is the lowest of `lanes`.
 __device__ __forceinline__ bool is_first_of(unsigned lanes) {
   return lane_id() == __ffs(static_cast<int>(lanes)) - 1;
@@ -33,7 +43,7 @@ __device__ __forceinline__ unsigned take_place(unsigned* length, bool takes) {
   if (takers == 0) return 0;
   unsigned first = 0;
   if (lane_id() == 0) first = atomicAdd(length, __popc(takers));
-  return __shfl_sync(kAllLanes, first, 0) + __popc(takers & ((1U << lane_id()) - 1));
+  return __shfl_sync(kAllLanes, first, 0) + lanes_below(takers);
 }
 
 __device__ __forceinline__ std::int64_t thread_id() {

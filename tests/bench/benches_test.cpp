@@ -114,6 +114,19 @@ TEST_P(Benches, ThePrefetchAlgorithmIsSweptWhereThereAreTwo) {
   }
 }
 
+TEST_P(Benches, TheCopysBlocksAreSweptAndChangeNoCounter) {
+  const std::string line =
+      "bench cache --num-tables 2 --batch-size 4 --num-embeddings 500 --repetitions 1 "
+      "--warmup-batches 1 --iters 2 --baseline host";
+  const Json results = run(line + " --copy-blocks 1,7");
+  ASSERT_EQ(results.size(), 3);
+  EXPECT_EQ(results[0]["config"]["copy_blocks"], 1);
+  EXPECT_FALSE(results[1]["config"].contains("copy_blocks"));
+  EXPECT_TRUE(results[2]["name"].get<std::string>().ends_with("/copy_blocks:7"));
+  EXPECT_EQ(results[0]["traffic"], results[2]["traffic"]);
+  EXPECT_FALSE(run(line)[0]["config"].contains("copy_blocks"));
+}
+
 TEST_P(Benches, SparseOpsTakesFbgemmsFlags) {
   const Json results =
       run("bench sparse_ops --num-groups 3 --num-rows 20 --num-cols 33 --num-indices 50 "

@@ -11,7 +11,7 @@ class Prefetch : public OnTarget {
  protected:
   static void expect_model_from_each(const TablesOptions& tables, CacheOptions options,
                                      const std::vector<Bags>& batches) {
-    for (const Policy policy : kFbgemmPolicies) {
+    for (const Policy policy : kPolicies) {
       for (const PrefetchAlgorithm algorithm : algorithms_of(device(), policy)) {
         options.policy = policy;
         options.prefetch_algorithm = algorithm;
@@ -63,6 +63,32 @@ TEST_P(Prefetch, KeysWhoseHashesStartAlikeShareASet) {
   }
   const Bags first = {{{rows.begin(), rows.begin() + 24}}};
   expect_model_from_each({.tables = {{rows.back() + 1, 4}}}, {}, {first, {{rows}}, {{rows}}});
+}
+
+// Most find no way, so a GPU sorts them in many tiles and runs. They crowd both ends of the keys.
+TEST_P(Prefetch, StagedSlotsFollowTheKeysHoweverManyThereAre) {
+  const int count = sized(9000, 200'000);
+  constexpr std::int64_t kRows = std::int64_t{1} << 50;
+  std::vector<std::int64_t> rows;
+  for (int i = 0; i < count; ++i)
+    rows.insert(rows.end(), i % 4 == 0 ? 2 : 1, i % 3 == 0 ? i : kRows - i);
+  std::ranges::shuffle(rows, std::mt19937_64(1));
+  for (const std::optional<std::size_t> cap : {std::optional<std::size_t>(), {count}}) {
+    CacheRig rig(device(), {.tables = {{kRows, 1}}, .has_weights = false},
+                 {.policy = Policy::kAdaptive,
+                  .sets = count / 500,
+                  .max_indices = 2 * count,
+                  .max_staging_bytes = cap});
+    rig.expect_batch_matches_model({{rows}});
+    EXPECT_GT(rig.cache.counters().traffic.rows_staged, cap ? count / 30 : count / 10 * 9);
+  }
+}
+
+TEST_P(Prefetch, AnyNumberOfBlocksCopiesTheRows) {
+  for (const int blocks : {1, 3, 5000}) {
+    expect_model_from_each({.tables = {{200, 36}}}, {.sets = 2, .copy_blocks = blocks},
+                           {one_bag(0, 150)});
+  }
 }
 
 TEST_P(Prefetch, EveryIndexHasATableOfItsOwn) {

@@ -32,9 +32,8 @@ TEST(Launches, ABatchNeverAllocatesWaitsOrCopies) {
       const Tables tables(kExecutor, {.tables = {{100, 8}}});
       Cache cache(tables,
                   {.policy = policy, .sets = 2, .max_indices = 3, .prefetch_algorithm = algorithm});
-      int launches = algorithm == PrefetchAlgorithm::kSorted ? 8 : 4;
-      if (policy == Policy::kDirect) launches = 3;
-      if (stages_rows(policy)) launches = 12;
+      int launches = algorithm == PrefetchAlgorithm::kSorted ? 8 : 3;
+      if (stages_rows(policy)) launches = 6;
       const DeviceBatch batch(kExecutor, {{{1, 2, 3}}});
       const DeviceArray<std::int32_t> slots(kExecutor, {0, 0, 0});
       const DeviceArray<float> output(kExecutor, std::vector<float>(8));
@@ -51,7 +50,7 @@ TEST(Launches, AfterAFailedOneTheCacheRefusesToPrefetchUntilItIsReset) {
   Cache cache(tables, {.sets = 1, .max_indices = 3});
   const DeviceBatch batch(kExecutor, {{{1, 2, 1}}});
   const DeviceArray<std::int32_t> slots(kExecutor, {0, 0, 0});
-  for (const int failing : {2, 3, 4}) {
+  for (const int failing : {2, 3}) {
     simt::set_launch_fault([left = failing]() mutable {
       return --left == 0 ? throw std::runtime_error("no") : false;
     });
@@ -88,11 +87,23 @@ TEST(Launches, NorDoesAPipelinedTrainingStepWhichUsesTwoStreams) {
               cache.lookup(batch.view(), slots.span(), output.span(), stream);
             });
       }),
-      5);
+      4);
   EXPECT_EQ(simt::activity().launch_streams.size(), 2);
   EXPECT_EQ(launches_of([&] { optimizer.backward(cache, batch.view(), output.span()); }), 4);
   EXPECT_EQ(launches_of([&] { cache.refresh_slots(batch.view(), slots.span()); }), 1);
   EXPECT_EQ(launches_of([&] { cache.flush(); }), 1);
+}
+
+TEST(Launches, CubsOwnKernelsAndMemsetsAreStreamOperations) {
+  const Tables tables(kExecutor, {.tables = {{60'000, 1}}, .has_weights = false});
+  Cache cache(tables,
+              {.sets = 100, .max_indices = 3000, .prefetch_algorithm = PrefetchAlgorithm::kSorted});
+  const DeviceBatch batch(kExecutor, one_bag(0, 3000));
+  const DeviceArray<std::int32_t> slots(kExecutor, std::vector<std::int32_t>(3000));
+  const std::int64_t before = simt::activity().stream_operations();
+  cache.prefetch(batch.view(), slots.span());
+  // Four of ours, a sort of 16 bits, the runs, and a sort of 7 bits.
+  EXPECT_EQ(simt::activity().stream_operations() - before, 4 + 8 + 2 + 6);
 }
 
 TEST(Launches, SelectDoesNotLaunchMoreForMoreGroups) {

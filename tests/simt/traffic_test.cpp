@@ -10,6 +10,7 @@
 
 #include "kernels/cache_stages.h"
 #include "kernels/cache_state.h"
+#include "kernels/cuda/cache_engine.cuh"
 #include "tests/support/cache_rig.h"
 
 namespace embcache::testing {
@@ -123,7 +124,7 @@ TEST_F(Sectors, TheSortFreePrefetchTouchesAFractionOfTheBaselines) {
 
 TEST_F(Sectors, APrefetchMakesNoPassOverTheCache) {
   const Tables tables(kExecutor, {.tables = {{kRows, 4}}});
-  for (const Policy policy : kFbgemmPolicies) {
+  for (const Policy policy : kPolicies) {
     Cache cache(tables, {.policy = policy, .sets = kRows / ways_of(policy), .max_indices = 100});
     const std::int64_t memsets = simt::activity().memsets;
     for (const simt::LaunchTraffic& launch : traffic_of_prefetch(cache, one_bag(0, 100))) {
@@ -161,10 +162,17 @@ TEST_F(Sectors, RowsAreMovedOnce) {
   const DeviceArray<float> output(kExecutor,
                                   std::vector<float>(std::size_t{kIndices} / kBag * kDim));
 
+  // The sorted prefetch copies in a kernel that does nothing else.
+  Cache sorted(tables, {.sets = kIndices / 8,
+                        .max_indices = kIndices,
+                        .prefetch_algorithm = PrefetchAlgorithm::kSorted});
+  const auto copy = simt::traffic_of([&] { sorted.prefetch(batch.view(), slots.span()); }).at(3);
+  EXPECT_EQ(copy.host_sectors, kIndices * kRowSectors);
+  EXPECT_LT(per_index("fp16 copy of every row", {copy}), kRowSectors + 1.1);
   const auto fill = simt::traffic_of([&] { cache.prefetch(batch.view(), slots.span()); });
-  EXPECT_EQ(fill.at(2).host_sectors, kIndices * kRowSectors);
-  EXPECT_EQ(fill[0].host_sectors + fill[1].host_sectors + fill.at(3).host_sectors, 0);
-  EXPECT_LT(per_index("fp16 copy of every row", {fill[2]}), kRowSectors + 1.1);
+  ASSERT_EQ(fill.size(), 3);
+  EXPECT_EQ(fill[2].host_sectors, kIndices * kRowSectors);
+  EXPECT_EQ(fill[0].host_sectors + fill[1].host_sectors, 0);
   const auto lookup =
       simt::traffic_of([&] { cache.lookup(batch.view(), slots.span(), output.span()); });
   EXPECT_EQ(lookup.at(0).host_sectors, 0);
@@ -178,6 +186,70 @@ TEST_F(Sectors, RowsAreMovedOnce) {
   // Beside the two rows, a sector of indices and one of the group's description.
   EXPECT_LE(per_index("fp32 select", simt::traffic_of([&] { select.run(batch.view().indices); })),
             4 * kRowSectors + 2);
+}
+
+TEST_F(Sectors, UnalignedRowsAreWrittenBackWithoutGaps) {
+  constexpr int kDirty = 32;
+  for (const auto& [dtype, dim] : {std::pair(DType::kFp32, 126),
+                                   {DType::kFp32, 127},
+                                   {DType::kFp16, 252},
+                                   {DType::kFp16, 254}}) {
+    for (const DType cached : {dtype, DType::kBf16}) {
+      const Tables tables(kExecutor, {.tables = {{2 * kDirty, dim}}, .dtype = dtype});
+      Cache cache(tables,
+                  {.max_indices = kDirty, .dtype = cached, .write_back = WriteBack::kNearest});
+      Optimizer optimizer(tables, {.max_indices = kDirty});
+      const DeviceArray<float> gradient(kExecutor, std::vector<float>(dim));
+      const auto update = [&](const Bags& bags) {
+        optimizer.backward(cache, DeviceBatch(kExecutor, bags).view(), gradient.span());
+      };
+      traffic_of_prefetch(cache, one_bag(0, kDirty));
+      update(one_bag(0, kDirty));
+      const simt::LaunchTraffic eviction =
+          traffic_of_prefetch(cache, one_bag(kDirty, kDirty)).back();
+      update(one_bag(kDirty, kDirty));
+      const simt::LaunchTraffic flush = simt::traffic_of([&] { cache.flush(); }).at(0);
+      // A row is almost 16 sectors, and each store may straddle one more. With gaps it would be 32 or
+      // more.
+      for (const std::int64_t writes : {eviction.host_sector_writes, flush.host_sector_writes}) {
+        EXPECT_GT(writes, 15 * kDirty) << dim;
+        EXPECT_LE(writes, 22 * kDirty) << dim;
+      }
+    }
+  }
+}
+
+class Threads : public Metered {};
+
+TEST_F(Threads, TheLongestsLoadsAreCounted) {
+  const Tables tables(kExecutor, {.tables = {{128, 128}}});
+  const DeviceArray<float> output(kExecutor, std::vector<float>(256));
+  const auto loads_for = [&](int rows) {
+    const DeviceBatch batch(kExecutor, {{{5}, one_bag(0, rows)[0][0]}});
+    return simt::traffic_of([&] { tables.lookup(batch.view(), output.span()); })
+        .at(0)
+        .longest_thread_loads;
+  };
+  // A lane of the longer bag's warp loads a chunk of every row, and one index in 32.
+  EXPECT_EQ(loads_for(128) - loads_for(64), 64 + 2);
+}
+
+TEST_F(Threads, APipelinedCopyTakesFewBlocksUnlessItIsGivenMore) {
+  const Tables tables(kExecutor, {.tables = {{1024, 128}}});
+  const auto copy_blocks = [&](int depth, int asked) {
+    Cache cache(tables, {.policy = Policy::kDirect,
+                         .sets = 1024,
+                         .max_indices = 1024,
+                         .pipeline_depth = depth,
+                         .copy_blocks = asked});
+    return traffic_of_prefetch(cache, one_bag(0, 1024)).back().blocks;
+  };
+  simt::set_multiprocessors(50);
+  EXPECT_EQ(copy_blocks(0, 0), 200);
+  EXPECT_EQ(copy_blocks(1, 0), 16);
+  EXPECT_EQ(copy_blocks(1, 33), 33);
+  EXPECT_EQ(copy_blocks(0, 1000), 256);
+  simt::set_multiprocessors(1);
 }
 
 class Atomics : public Metered {};
@@ -225,10 +297,25 @@ TEST_F(Atomics, NoBlockAddsToACounterTwice) {
   }
 }
 
+TEST_F(Atomics, ABlockQueuesItsRowsWithOne) {
+  const Tables tables(kExecutor, {.tables = {{10'000, 4}}});
+  for (const Policy policy : kPolicies) {
+    Cache cache(tables, {.policy = policy, .sets = 1 << 16, .max_indices = 256});
+    const unsigned* length =
+        static_cast<detail::cuda::Engine&>(*detail::CacheState::of(cache).parts.engine)
+            .cache()
+            .fill_count;
+    std::int64_t most = 0;
+    for (simt::LaunchTraffic& launch : traffic_of_prefetch(cache, one_bag(0, 256)))
+      most = std::max(most, launch.atomics[length].most_of_a_block);
+    EXPECT_EQ(most, 1);
+  }
+}
+
 TEST_F(Atomics, AHotRowCostsAtMostOneABlock) {
   const Tables tables(kExecutor, {.tables = {{10, 4}}});
   const Bags hot = {{std::vector<std::int64_t>(8192, 7)}};
-  for (const Policy policy : kFbgemmPolicies) {
+  for (const Policy policy : kPolicies) {
     Cache cache(tables, {.policy = policy, .max_indices = 8192});
     for (const char* outcome : {"miss", "hit"}) {
       for (const simt::LaunchTraffic& launch : traffic_of_prefetch(cache, hot)) {

@@ -22,6 +22,11 @@ __device__ __forceinline__ T* in_global_memory(T* pointer) {
   return pointer;
 }
 
+template <typename T>
+__device__ __forceinline__ void store_global(void* address, T value) {
+  *in_global_memory(static_cast<T*>(address)) = value;
+}
+
 // For a word that other threads of the same launch write. Neither orders any other access.
 template <typename T>
 __device__ __forceinline__ T load_relaxed(const T* word) {
@@ -31,6 +36,11 @@ __device__ __forceinline__ T load_relaxed(const T* word) {
 template <typename T>
 __device__ __forceinline__ void store_relaxed(T* word, T value) {
   *static_cast<volatile T*>(word) = value;
+}
+
+// __syncthreads, for warps that reach it at different places in the code.
+__device__ __forceinline__ void sync_block_across_branches() {
+  asm volatile("barrier.sync 1;" ::: "memory");
 }
 
 template <typename... Parameters>

@@ -53,6 +53,9 @@ struct CacheOptions {
   std::optional<std::size_t> max_staging_bytes = {};
   // The other policies, and the CPU, have one algorithm each and ignore this.
   PrefetchAlgorithm prefetch_algorithm = PrefetchAlgorithm::kSortFree;
+  // The most thread blocks that a GPU copies missed rows with. 0 is 16 when pipelined, which leaves
+  // the rest to the overlapped work, and otherwise 4 for each multiprocessor.
+  int copy_blocks = 0;
 };
 
 // How many batches ahead of its prefetch to announce each one: `lookahead`, or fewer where
