@@ -30,9 +30,10 @@ struct BackwardView {
            (sample * tables.total_dim + table.first_column) * element_bytes(gradient_type);
   }
 
-  // Moves a row's momentum on, and returns what its gradient is multiplied by.
-  EMBCACHE_HOST_DEVICE float adagrad_rate(std::int64_t row, float sum_of_squares, int dim) const {
-    momentum[row] += sum_of_squares / static_cast<float>(dim);
+  // Moves a row's momentum on from `before`, and returns what its gradient is multiplied by.
+  EMBCACHE_HOST_DEVICE float adagrad_rate(std::int64_t row, float before, float sum_of_squares,
+                                          int dim) const {
+    momentum[row] = before + sum_of_squares / static_cast<float>(dim);
     return options.learning_rate / (sqrtf(momentum[row]) + options.eps);
   }
 };

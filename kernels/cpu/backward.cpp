@@ -91,7 +91,8 @@ class TableUpdater {
     }
     const std::int64_t row = table_.first_row + runs_[i][0].row;
     const float rate = view_.momentum != nullptr
-                           ? view_.adagrad_rate(row, math_.sum_of_squares(gradient_, dim), dim)
+                           ? view_.adagrad_rate(row, view_.momentum[row],
+                                                math_.sum_of_squares(gradient_, dim), dim)
                            : view_.options.learning_rate;
     const Noise noise(view_.options.seed, *view_.steps, row);
     math_.descend(type_of(i), address_of(i), dim, rate, gradient_,

@@ -9,6 +9,17 @@
 namespace embcache::detail::cuda {
 namespace {
 
+// From this many terms on, a row is summed by blocks. Where rows are very wide it takes more, which
+// holds the room for their sums to 16 bytes an index.
+int fewest_long_terms(const TablesView& tables) { return std::max(64, tables.max_dim / 4); }
+
+template <Access kAccess>
+auto update_kernel_for(DType gradient) {
+  if (gradient == DType::kFp16) return update_rows_kernel<DType::kFp16, kAccess>;
+  if (gradient == DType::kBf16) return update_rows_kernel<DType::kBf16, kAccess>;
+  return update_rows_kernel<DType::kFp32, kAccess>;
+}
+
 class Backward final : public BackwardEngine {
  public:
   Backward(const BackwardSetup& setup, Storage& storage)
@@ -27,12 +38,20 @@ class Backward final : public BackwardEngine {
              .terms = storage.scratch<Term>(capacity),
              .sorted_terms = storage.scratch<Term>(capacity),
              .updates = storage.scratch<Update>(std::min(capacity, setup.tables.total_rows)),
-             .update_count = storage.scratch<unsigned>(1)};
+             .update_count = storage.scratch<unsigned>(1),
+             .long_updates =
+                 LongRows<Update>::sized(capacity, setup.tables.total_rows,
+                                         fewest_long_terms(setup.tables), setup.tables.max_dim),
+             .team_shift = team_shift(setup.tables.max_dim, kQuadColumns, 1)};
+    const std::int64_t long_rows = work_.long_updates.capacity;
+    work_.long_updates.rows = storage.scratch<Update>(long_rows);
+    work_.long_updates.counts = storage.scratch<unsigned>(2);
+    work_.long_sums = storage.scratch<float>(long_rows * setup.tables.max_dim);
   }
 
   void run(const BackwardView& view, CacheEngine* engine, Stream stream) override {
     // Rows differ widely in their work, so blocks are many and short enough to even it out.
-    constexpr int kWaves = 8;
+    constexpr int kWaves = 4;
     const std::int64_t count = view.batch.indices.size;
     if (count == 0) return;
     const CurrentDevice current(ordinal_);
@@ -46,10 +65,17 @@ class Backward final : public BackwardEngine {
     sort_pairs({sort_scratch_, sort_bytes_}, work_.unsorted, work_.sorted, count, row_bits_,
                stream);
     launch(find_rows_kernel, thread_per_item(count), stream, view.tables, work_, cache, count);
-    launch(is_whole_quads ? update_rows_kernel<Access::kWhole> : update_rows_kernel<Access::kAny>,
-           resident_grid_.for_threads(count << update_team_shift(view.tables),
-                                      kWaves * kBlocksWithoutSpills),
-           stream, view, work_, cache.cached);
+    const int shift = work_.team_shift;
+    const unsigned long_blocks = work_.long_updates.blocks_for(count, resident_grid_);
+    launch(is_whole_quads ? update_kernel_for<Access::kWhole>(view.gradient_type)
+                          : update_kernel_for<Access::kAny>(view.gradient_type),
+           {long_blocks +
+            resident_grid_.for_threads(count << shift, kWaves * kBlocksPerMultiprocessor).x},
+           stream, view, work_, cache.cached, long_blocks);
+    launch(is_whole_quads ? update_long_rows_kernel<Access::kWhole>
+                          : update_long_rows_kernel<Access::kAny>,
+           resident_grid_.for_threads(count / work_.long_updates.fewest_terms << shift), stream,
+           view, work_, cache.cached);
   }
 
  private:

@@ -1,25 +1,19 @@
 // The fused backward pass. A stable sort groups the indices by row, each distinct row is found
-// wherever it lives now, and one team sums its gradients in batch order and updates it. No row is
-// written twice, so there are no atomics on weights and no race.
+// wherever it lives now, and one team sums its gradients in batch order and updates it. A long
+// row's sum is left to long_rows.cuh, and its update to one more launch. No row is written twice,
+// so there are no atomics on weights and no race.
 #pragma once
 
+#include "kernels/cuda/block_list.cuh"
 #include "kernels/cuda/block_tally.cuh"
 #include "kernels/cuda/cache_view.cuh"
+#include "kernels/cuda/long_rows.cuh"
 #include "kernels/cuda/primitives.h"
 #include "kernels/cuda/quad.cuh"
 #include "kernels/cuda/team.cuh"
 #include "kernels/update.h"
 
 namespace embcache::detail::cuda {
-
-// A popular row's sum is one long chain, so its loads go deeper than other kernels' do.
-inline constexpr int kGradientsInFlight = 8;
-
-// What an index adds to its row's gradient: its sample's, scaled.
-struct alignas(8) Term {
-  std::int32_t sample;
-  float scale;
-};
 
 // A distinct row of the batch.
 struct alignas(16) Update {
@@ -32,18 +26,17 @@ struct alignas(16) Update {
 struct BackwardWork {
   Pairs unsorted;  // Rows, numbered through all tables, and positions.
   Pairs sorted;
-  Term* terms;  // By position.
+  Term* terms;  // By position. Each names its sample's gradient.
   Term* sorted_terms;
   Update* updates;  // In no fixed order, which no result depends on.
   unsigned* update_count;
+  LongRows<Update> long_updates;
+  float* long_sums;  // For each of those, as many as the widest row has.
+  int team_shift;
 };
 
 // Sorts after every row.
 EMBCACHE_HOST_DEVICE std::uint64_t no_row(const TablesView& tables) { return tables.total_rows; }
-
-EMBCACHE_HOST_DEVICE int update_team_shift(const TablesView& tables) {
-  return team_shift(tables.max_dim, kQuadColumns, kGradientsInFlight);
-}
 
 static __global__ void __launch_bounds__(kBlockThreads)
     pair_rows_kernel(const BackwardView view, const BackwardWork work) {
@@ -53,6 +46,7 @@ static __global__ void __launch_bounds__(kBlockThreads)
   const bool is_live = position < batch.live_count();
   if (position == 0) {
     *work.update_count = 0;
+    work.long_updates.clear();
     *view.steps += is_live ? 1 : 0;
   }
   std::uint64_t row = no_row(view.tables);
@@ -101,8 +95,10 @@ static __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor
   if (cache.tags != nullptr) update.slot = cache.slot_of(key);
   if (update.slot == kNoSlot) update.slot = cache.staging.slot_of(key);
   if (update.slot != kNoSlot) cache.cached.is_dirty[update.slot] = 1;
-  const unsigned place = take_place(work.update_count, is_first);
-  if (is_first) work.updates[place] = update;
+  const bool is_long = update.terms >= work.long_updates.fewest_terms;
+  work.long_updates.add(update, is_long, update.terms >= kHotTerms);
+  const unsigned place = take_place_in_block(work.update_count, is_first && !is_long);
+  if (is_first && !is_long) work.updates[place] = update;
 
   const bool crosses_link = tally.is_on() && key != kNoKey && update.slot == kNoSlot;
   const int bytes = crosses_link ? tables.tables[update.table].row_bytes : 0;
@@ -112,55 +108,42 @@ static __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor
   tally.flush();
 }
 
-// Zeros past the row's end. The sums start at +0, so an absent term needs no branch.
-template <Access kAccess, DType kType>
-__device__ __forceinline__ Quad sum_gradients_of(const BackwardView& view, const TableView& table,
-                                                 const Team& team, const Term* terms, int count,
-                                                 int column) {
-  const std::byte* gradient = view.gradient + table.first_column * element_bytes(kType);
-  const std::int64_t pitch = view.tables.total_dim * element_bytes(kType);
-  const auto term_at = [&](int i) { return i < count ? terms[i] : Term{-1, 0}; };
-  Quad sum = {};
-  Term next = term_at(team.rank);
-  for (; count > 0; count -= team.size, terms += team.size) {
-    const Term own = next;
-    next = term_at(team.size + team.rank);
-    for (int first = 0; first < count && first < team.size; first += kGradientsInFlight) {
-      Term shared[kGradientsInFlight];
-#pragma unroll
-      for (int i = 0; i < kGradientsInFlight; ++i)
-        shared[i] = {team.broadcast(own.sample, first + i), team.broadcast(own.scale, first + i)};
-      Chunk chunks[kGradientsInFlight] = {};
-#pragma unroll
-      for (int i = 0; i < kGradientsInFlight; ++i) {
-        if (shared[i].sample < 0 || column >= table.dim) continue;
-        const std::byte* row = gradient + static_cast<unsigned>(shared[i].sample) * pitch;
-        chunks[i] = load_floats<kAccess>(kType, row, table.dim, column);
-      }
-#pragma unroll
-      for (int i = 0; i < kGradientsInFlight; ++i) {
-#pragma unroll
-        for (int c = 0; c < kQuadColumns; ++c)
-          sum.values[c] += element_of(kType, chunks[i], c) * shared[i].scale;
-      }
-    }
-  }
-#pragma unroll
-  for (int c = 0; c < kQuadColumns; ++c) {
-    if (column + c >= table.dim) sum.values[c] = 0;  // A scale may be infinite.
-  }
-  return sum;
+template <DType kType>
+__device__ __forceinline__ TermRows gradients_of(const BackwardView& view, const TableView& table) {
+  return {view.gradient + table.first_column * element_bytes(kType),
+          view.tables.total_dim * element_bytes(kType), table.dim};
 }
 
-template <Access kAccess>
-__device__ __forceinline__ Quad sum_gradients(const BackwardView& view, const TableView& table,
-                                              const Team& team, const Term* terms, int count,
-                                              int column) {
-  if (view.gradient_type == DType::kFp32)
-    return sum_gradients_of<kAccess, DType::kFp32>(view, table, team, terms, count, column);
-  if (view.gradient_type == DType::kFp16)
-    return sum_gradients_of<kAccess, DType::kFp16>(view, table, team, terms, count, column);
-  return sum_gradients_of<kAccess, DType::kBf16>(view, table, team, terms, count, column);
+// Zeros past the row's end. The sums start at +0, so an absent term needs no branch.
+template <DType kType, Access kAccess>
+__device__ __forceinline__ Quad sum_gradients(const TermRows gradients, const Term* terms,
+                                              int count, int column) {
+  Quad sum = {};
+#pragma unroll 1
+  for (int left = column < gradients.dim ? count : 0; left > 0; left -= kLoadsInFlight) {
+    Term own[kLoadsInFlight] = {};
+    Chunk chunks[kLoadsInFlight] = {};
+#pragma unroll
+    for (int i = 0; i < kLoadsInFlight; ++i) {
+      if (i < left) own[i] = read_term(terms + i);
+    }
+#pragma unroll
+    for (int i = 0; i < kLoadsInFlight; ++i) {
+      if (i < left) chunks[i] = load_term<kType, kAccess>(gradients, own[i], column);
+    }
+#pragma unroll
+    for (int i = 0; i < kLoadsInFlight; ++i) {
+#pragma unroll
+      for (int c = 0; c < kQuadColumns; ++c)
+        sum.values[c] += element_of(kType, chunks[i], c) * own[i].scale;
+    }
+    terms += kLoadsInFlight;
+  }
+#pragma unroll
+  for (int c = 0; kAccess == Access::kAny && c < kQuadColumns; ++c) {
+    if (column + c >= gradients.dim) sum.values[c] = 0;  // A scale may be infinite.
+  }
+  return sum;
 }
 
 // Lane r holds sums 4r to 4r + 3 of those that kSquareSums describes. A smaller team's row leaves
@@ -174,22 +157,25 @@ __device__ __forceinline__ float fold_squares(const Team& team, Quad sums) {
   return (sums.values[0] + sums.values[2]) + (sums.values[1] + sums.values[3]);
 }
 
-template <Access kAccess>
+// `gradient_at(table, column)` gives a quad of the row's sum, with zeros past its end.
+template <Access kAccess, typename GradientAt>
 __device__ __forceinline__ void update_row(const BackwardView& view, const BackwardWork& work,
                                            const CachedRows& cached, const Team& team,
-                                           const Update update) {
-  const TableView table = view.tables.tables[update.table];
-  const auto row = static_cast<std::int64_t>(work.sorted.keys[update.first_term]);
+                                           const Update& update, const GradientAt& gradient_at) {
+  const TableView& table = view.tables.tables[update.table];
+  // Read anew each time, so that no register holds it while the gradients are in flight.
+  const auto row = [&] { return static_cast<std::int64_t>(work.sorted.keys[update.first_term]); };
   const DType dtype = update.slot != kNoSlot ? cached.dtype : view.tables.format.dtype;
   std::byte* address =
-      update.slot != kNoSlot ? cached.row(update.slot) : table.row(row - table.first_row);
+      update.slot != kNoSlot ? cached.row(update.slot) : table.row(row() - table.first_row);
   const int stripe_columns = team.size * kQuadColumns;
-  const auto stripes = static_cast<int>(ceil_div(table.dim, stripe_columns));
 
   // Adagrad needs the whole gradient before it can apply any. It goes up the stripes to square them
   // and comes down again to update, and only the top stripe's sums stay in registers between.
-  const int top = stripes - 1;
+  const int top = (table.dim - 1) / kQuadColumns >> work.team_shift;
   float rate = view.options.learning_rate;
+  // Asked for now, it arrives with the gradients and not after them.
+  const float momentum = view.momentum != nullptr && team.rank == 0 ? view.momentum[row()] : 0;
   Quad squares = {};
   for (int visit = view.momentum != nullptr ? 0 : top; visit <= 2 * top; ++visit) {
     const int column =
@@ -198,14 +184,13 @@ __device__ __forceinline__ void update_row(const BackwardView& view, const Backw
     Chunk weights = {};
     if (updates)
       weights = load_floats<kAccess, Source::kWritten>(dtype, address, table.dim, column);
-    const Quad gradient = sum_gradients<kAccess>(
-        view, table, team, work.sorted_terms + update.first_term, update.terms, column);
+    const Quad gradient = gradient_at(table, column);
 #pragma unroll
     for (int c = 0; c < kQuadColumns; ++c)
       squares.values[c] += gradient.values[c] * gradient.values[c];
     if (visit == top && view.momentum != nullptr) {
       const float sum_of_squares = fold_squares(team, squares);
-      if (team.rank == 0) rate = view.adagrad_rate(row, sum_of_squares, table.dim);
+      if (team.rank == 0) rate = view.adagrad_rate(row(), momentum, sum_of_squares, table.dim);
       rate = team.broadcast(rate, 0);
     }
     if (!updates) continue;
@@ -213,19 +198,74 @@ __device__ __forceinline__ void update_row(const BackwardView& view, const Backw
 #pragma unroll
     for (int c = 0; c < kQuadColumns; ++c) quad.values[c] -= rate * gradient.values[c];
     if (view.options.stochastic_rounding) {
-      round_quad(dtype, Noise(view.options.seed, *view.steps, row), column, quad);
+      round_quad(dtype, Noise(view.options.seed, *view.steps, row()), column, quad);
     }
     store_floats<kAccess>(dtype, address, table.dim, column, quad);
   }
 }
 
+template <DType kType, Access kAccess>
+__device__ __forceinline__ void sum_long_rows(const BackwardView& view, const BackwardWork& work,
+                                              unsigned blocks) {
+  work.long_updates.for_each_slice(blocks, [&](unsigned place, int first_column, auto quads) {
+    const Update update = work.long_updates.rows[place];
+    const TableView& table = view.tables.tables[update.table];
+    if (first_column >= table.dim) return;
+    sum_slice<decltype(quads)::value, kType, kAccess>(
+        gradients_of<kType>(view, table), first_column, work.sorted_terms + update.first_term,
+        update.terms, [&](int column, float sum) {
+          work.long_sums[std::int64_t{place} * view.tables.max_dim + column] = sum;
+        });
+  });
+}
+
+constexpr int update_blocks([[maybe_unused]] DType gradient, Access access) {
+  if (access == Access::kAny) return kBlocksWithoutSpills;
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000
+  if (gradient != DType::kFp32) return kBlocksPerMultiprocessor - 1;  // ptxas would spill a word.
+#endif
+  return kBlocksPerMultiprocessor;
+}
+
+// The first `long_blocks` sum the long rows, and the others meanwhile update the rest. kType is the
+// gradient's.
+template <DType kType, Access kAccess>
+__global__ void __launch_bounds__(kBlockThreads, update_blocks(kType, kAccess))
+    update_rows_kernel(const BackwardView view, const BackwardWork work, const CachedRows cached,
+                       const unsigned long_blocks) {
+  if (blockIdx.x < long_blocks) return sum_long_rows<kType, kAccess>(view, work, long_blocks);
+  const int shift = work.team_shift;
+  const Team team(shift);
+  const unsigned teams = (gridDim.x - long_blocks) * kBlockThreads >> shift;
+  for (unsigned i = ((blockIdx.x - long_blocks) * kBlockThreads + threadIdx.x) >> shift;
+       i < *work.update_count; i += teams) {
+    const Update& update = work.updates[i];
+    update_row<kAccess>(view, work, cached, team, update, [&](const TableView& table, int column) {
+      return sum_gradients<kType, kAccess>(gradients_of<kType>(view, table),
+                                           work.sorted_terms + update.first_term, update.terms,
+                                           column);
+    });
+  }
+}
+
 template <Access kAccess>
-__global__ void __launch_bounds__(kBlockThreads, kBlocksWithoutSpills)
-    update_rows_kernel(const BackwardView view, const BackwardWork work, const CachedRows cached) {
-  const int shift = update_team_shift(view.tables);
-  const std::int64_t count = *work.update_count;
-  for (std::int64_t i = thread_id() >> shift; i < count; i += grid_threads() >> shift) {
-    update_row<kAccess>(view, work, cached, Team(shift), work.updates[i]);
+__global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
+    update_long_rows_kernel(const BackwardView view, const BackwardWork work,
+                            const CachedRows cached) {
+  const int shift = work.team_shift;
+  const LongRows<Update>& updates = work.long_updates;
+  for (std::int64_t i = thread_id() >> shift; i < updates.size(); i += grid_threads() >> shift) {
+    const unsigned place = updates.place_of(static_cast<unsigned>(i));
+    const float* sums = work.long_sums + std::int64_t{place} * view.tables.max_dim;
+    update_row<kAccess>(view, work, cached, Team(shift), updates.rows[place],
+                        [&](const TableView& table, int column) {
+                          Quad quad = {};
+#pragma unroll
+                          for (int c = 0; c < kQuadColumns; ++c) {
+                            if (column + c < table.dim) quad.values[c] = sums[column + c];
+                          }
+                          return quad;
+                        });
   }
 }
 

@@ -11,12 +11,19 @@
 namespace embcache::detail::cuda {
 namespace {
 
+// A thread sums its rows one after another, so blocks take over sooner than from a team.
+constexpr int kFewestLongTerms = 32;
+
 struct Workspace {
-  Workspace(std::byte* base, std::int64_t indices, std::int64_t rows, std::size_t sort_bytes) {
+  Workspace(std::byte* base, std::int64_t indices, std::int64_t rows, int max_columns,
+            std::size_t sort_bytes)
+      : long_rows(LongRows<std::int64_t>::sized(indices, rows, kFewestLongTerms, max_columns)) {
     WorkspaceCutter cutter(base);
     unsorted = {cutter.take<std::uint64_t>(indices), cutter.take<std::int32_t>(indices)};
     sorted = {cutter.take<std::uint64_t>(indices), cutter.take<std::int32_t>(indices)};
     starts = cutter.take<std::int32_t>(rows + 1);
+    long_rows.rows = cutter.take<std::int64_t>(long_rows.capacity);
+    long_rows.counts = cutter.take<unsigned>(2);
     sort_scratch = cutter.take<std::byte>(static_cast<std::int64_t>(sort_bytes));
     bytes = cutter.bytes();
   }
@@ -24,6 +31,7 @@ struct Workspace {
   Pairs unsorted;
   Pairs sorted;
   std::int32_t* starts;
+  LongRows<std::int64_t> long_rows;
   std::byte* sort_scratch;
   std::size_t bytes;
 };
@@ -54,6 +62,7 @@ class Select final : public SelectEngine {
  public:
   explicit Select(const SelectSetup& setup)
       : ordinal_(setup.device.ordinal),
+        resident_grid_(ordinal_),
         dtype_(setup.dtype),
         is_whole_chunks_(std::ranges::all_of(setup.groups, is_whole_chunks)),
         rows_(setup.destination_rows),
@@ -64,6 +73,7 @@ class Select final : public SelectEngine {
       const std::int64_t chunks = group.destination_rows * chunks_per_row;
       groups.push_back({group, Divisor(std::max<std::int64_t>(chunks_per_row, 1)), chunks, tiles_});
       tiles_ += ceil_div(chunks, kTileChunks);
+      max_columns_ = std::max(max_columns_, group.row_bytes / element_bytes(dtype_));
     }
     groups_ = upload<TiledGroup>(setup.device, groups);
     view_ = {groups_.as<const TiledGroup>().data(), static_cast<int>(groups.size())};
@@ -78,27 +88,31 @@ class Select final : public SelectEngine {
 
   void backward(const IndexView& indices, std::byte* memory, Stream stream) const override {
     const CurrentDevice current(ordinal_);
-    const Workspace work(memory, indices.size, rows_, sort_bytes_);
+    const Workspace work(memory, indices.size, rows_, max_columns_, sort_bytes_);
     if (indices.size > 0) {
       launch(select_pair_rows_kernel, thread_per_item(indices.size), stream, view_, indices,
-             work.unsorted, rows_);
+             work.unsorted, rows_, work.long_rows);
       sort_pairs({work.sort_scratch, sort_bytes_}, work.unsorted, work.sorted, indices.size,
                  bits_for(rows_), stream);
     }
     launch(select_find_segments_kernel, thread_per_item(rows_ + 1), stream, work.sorted.keys,
-           indices.size, work.starts, rows_);
+           indices.size, work.starts, rows_, work.long_rows);
+    const unsigned long_blocks = work.long_rows.blocks_for(indices.size, resident_grid_);
     launch(is_whole_chunks_ ? backward_kernel_for<Access::kWhole>(dtype_)
                             : backward_kernel_for<Access::kAny>(dtype_),
-           {tiles_}, stream, view_, work.starts, work.sorted.values);
+           {long_blocks + tiles_}, stream, view_, work.starts, work.sorted.values, work.long_rows,
+           long_blocks);
   }
 
  private:
   int ordinal_;
+  ResidentGrid resident_grid_;
   DType dtype_;
   bool is_whole_chunks_;
   std::int64_t rows_;
   std::size_t sort_bytes_;
   std::int64_t tiles_ = 0;
+  int max_columns_ = 0;
   Buffer groups_;
   SelectView view_{};
 };
@@ -110,7 +124,9 @@ std::unique_ptr<SelectEngine> make_select(const SelectSetup& setup) {
 }
 
 std::size_t select_workspace_bytes(const SelectSetup& setup) {
-  return Workspace(nullptr, setup.source_rows, setup.destination_rows, sort_bytes_for(setup)).bytes;
+  return Workspace(nullptr, setup.source_rows, setup.destination_rows, /*max_columns=*/0,
+                   sort_bytes_for(setup))
+      .bytes;
 }
 
 }  // namespace embcache::detail::cuda

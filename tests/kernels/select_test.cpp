@@ -150,6 +150,27 @@ TEST_P(Select, ALargeOutput) {
   expect_plain_result(Pass::kForward, DType::kFp16, shapes);
 }
 
+// A GPU gives blocks to the rows of 32 sources or more, and narrower slices to those of 4,096.
+TEST_P(Select, LongRowsOfAnyWidthAndAlignment) {
+  std::mt19937_64 random(8);
+  const auto indices_with = [&](const std::vector<int>& sources_of_rows) {
+    std::vector<std::int64_t> indices(40, -1);
+    for (std::int64_t row = 0; row < std::ssize(sources_of_rows); ++row)
+      indices.insert(indices.end(), sources_of_rows[row], row);
+    std::ranges::shuffle(indices, random);
+    return indices;
+  };
+  for (const auto& [dtype, odd] :
+       {std::pair(DType::kFp32, 0), {DType::kFp32, 1}, {DType::kFp16, 0}, {DType::kBf16, 1}}) {
+    expect_plain_result(
+        Pass::kBackward, dtype,
+        {{6, 72 + odd, indices_with({31, 32, 0, 48, 49, 200}), 8, 8 + odd, odd},
+         {0, 8, indices_with({})},
+         {2, 0, indices_with({50})},
+         {3, 8 - odd, indices_with({1, 4095 + odd + (dtype == DType::kFp16 ? 130 : 0), 33})}});
+  }
+}
+
 // Adding in fp16 would stall at 2048, and in bf16 at 256.
 TEST_P(Select, BackwardSumsDuplicatesInFp32) {
   for (const DType dtype : {DType::kFp16, DType::kBf16}) {

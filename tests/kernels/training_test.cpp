@@ -104,6 +104,47 @@ TEST_P(Training, LargePipelinedBatches) {
   }
 }
 
+// A GPU sums rows of 64 terms or more in tiles of 48, and those of 4,096 or more in tiles of 384.
+TEST_P(Training, LongRowsAreSummedInBatchOrder) {
+  std::mt19937_64 random(3);
+  const auto bags_with = [&](const std::vector<int>& terms_of_rows) {
+    std::vector<std::vector<std::int64_t>> bags(50);
+    for (std::int64_t row = 0; row < std::ssize(terms_of_rows); ++row) {
+      for (int i = 0; i < terms_of_rows[row]; ++i) bags[random() % bags.size()].push_back(row);
+    }
+    return bags;
+  };
+  for (const auto& [gradient, narrow, wide] :
+       {std::tuple(DType::kFp32, 8, 132), {DType::kFp16, 5, 37}, {DType::kBf16, 4, 40}}) {
+    Scenario scenario = {
+        .tables = {.tables = {{9, narrow}, {9, wide}}},
+        .cache =
+            CacheOptions{.policy = Policy::kDirect, .sets = 7, .write_back = WriteBack::kNearest},
+        .optimizer =
+            OptimizerOptions{.rule = gradient == DType::kBf16 ? UpdateRule::kSgd
+                                                              : UpdateRule::kRowwiseAdagrad},
+        .output_type = gradient,
+        .pooling = gradient == DType::kFp16 ? Pooling::kMean : Pooling::kSum,
+        .is_weighted = gradient == DType::kFp32};
+    const int hot = gradient == DType::kFp32 ? 4096 : 4224 + narrow % 2;
+    scenario.add_step({bags_with({hot, 63, 64, 1}), bags_with({65, 96, 2, 97, 400})}, random);
+    scenario.add_step({bags_with({3, 144}), bags_with({5})}, random);
+    expect_matches_model(device(), scenario);
+  }
+}
+
+// The zeros that fill a tile up must not meet a gradient or a weight.
+TEST_P(Training, AnInfiniteTermOfALongRowStaysInItsColumn) {
+  const Tables tables(device(), {.tables = {{1, 3}}});
+  std::ranges::fill(floats_of(tables), 0.0F);
+  Optimizer optimizer(tables, {.learning_rate = 1, .max_indices = 100});
+  const DeviceBatch batch(device(), {{std::vector<std::int64_t>(99), {0}}});
+  const DeviceArray<float> gradient(device(), {1, 2, 3, 1, INFINITY, 1});
+  optimizer.backward(batch.view(), gradient.span());
+  synchronize(device());
+  EXPECT_THAT(floats_of(tables), ElementsAre(-100, -INFINITY, -298));
+}
+
 TEST_P(Training, BothRulesByHand) {
   const DeviceBatch batch(device(), {{{1}, {1, -1}}});
   const DeviceArray<float> gradient(device(), {1, 3, 0, 4});

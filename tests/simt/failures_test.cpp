@@ -59,11 +59,11 @@ TEST_F(Failures, APassThatCountsDifferentlyFailsTheCheck) {
   EXPECT_THAT(result["error"], HasSubstr("counters changed"));
 }
 
-// A step of training is seven launches and a sort. No later output shows
-// that the last update or the flush is missing.
+// A step of training is eight launches and a sort, and the seventh updates the short rows. No later
+// output shows that the last update or the flush is missing.
 TEST_F(Failures, ALostUpdateOrFlushFailsTheCheck) {
   for (const char* precision : {"fp32", "fp16"}) {
-    for (const int launch : {3 * 7, 3 * 7 + 1}) {
+    for (const int launch : {3 * 8 - 1, 3 * 8 + 1}) {
       drop_launch(launch);
       const Command command(kCache + "--baseline none --optimizer sgd --cache-precision",
                             {precision});
