@@ -66,6 +66,8 @@ find_package(CUDAToolkit REQUIRED)
 set(EMBCACHE_KERNEL_OPTIONS -Xptxas=-warn-spills,-warn-lmem-usage)
 # No contraction, as on the host: every back end must give the same bits.
 list(APPEND EMBCACHE_KERNEL_OPTIONS -fmad=false)
+# Packed rows are widened through subnormals, which a parent project's fast math would flush.
+list(APPEND EMBCACHE_KERNEL_OPTIONS -ftz=false)
 if(EMBCACHE_WERROR)
   list(APPEND EMBCACHE_KERNEL_OPTIONS -Xptxas=-Werror)
   add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")

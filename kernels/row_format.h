@@ -59,11 +59,14 @@ struct RowFormat {
   // How far up an fp8 magnitude moves to line its fraction up with fp32's.
   EMBCACHE_HOST_DEVICE int fp8_shift() const { return 16 + fp8.exponent_bits; }
 
-  // Only the low byte of `code` counts. The product moves the exponent to fp32's bias, and
-  // normalises subnormals on the way.
+  // Moves the exponent to fp32's bias, and normalises subnormals on the way.
+  EMBCACHE_HOST_DEVICE float fp8_factor() const {
+    return float_of((254U - fp8.exponent_bias) << 23);
+  }
+
+  // Only the low byte of `code` counts.
   EMBCACHE_HOST_DEVICE float widen_fp8(unsigned code) const {
-    return float_of((code & 0x80) << 24 | (code & 0x7F) << fp8_shift()) *
-           float_of((254U - fp8.exponent_bias) << 23);
+    return float_of((code & 0x80) << 24 | (code & 0x7F) << fp8_shift()) * fp8_factor();
   }
 };
 

@@ -2,18 +2,31 @@
 
 #include "kernels/cuda/backend.h"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/packed_lookup.cuh"
 
 namespace embcache::detail::cuda {
 namespace {
 
-template <typename Reader>
-void launch_lookup(const LookupView& view, Stream stream) {
+Grid grid_over_tables(const LookupView& view, std::int64_t threads_per_bag) {
   constexpr int kMaxGridY = 65535;
-  Grid grid =
-      thread_per_item(view.batch.samples << pooling_team_shift<Reader>(view.tables.max_dim));
+  Grid grid = thread_per_item(view.batch.samples * threads_per_bag);
   grid.z = ceil_div(view.tables.count, kMaxGridY);
   grid.y = ceil_div(view.tables.count, grid.z);
-  launch(pooled_lookup_kernel<Reader>, grid, stream, view);
+  return grid;
+}
+
+template <typename Reader>
+void launch_lookup(const LookupView& view, Stream stream) {
+  launch(pooled_lookup_kernel<Reader>,
+         grid_over_tables(view, 1 << pooling_team_shift<Reader>(view.tables.max_dim)), stream,
+         view);
+}
+
+template <DType kType>
+void launch_packed_lookup(const LookupView& view, Stream stream) {
+  launch(view.batch.weights != nullptr ? packed_lookup_kernel<kType, true>
+                                       : packed_lookup_kernel<kType, false>,
+         grid_over_tables(view, chunks_of_codes(kType, view.tables.max_dim)), stream, view);
 }
 
 template <DType kType>
@@ -38,13 +51,13 @@ void lookup(const Device& device, const LookupView& view, Stream stream) {
     case DType::kBf16:
       return launch_float_lookup<DType::kBf16>(view, stream);
     case DType::kFp8:
-      return launch_lookup<PackedReader<DType::kFp8>>(view, stream);
+      return launch_packed_lookup<DType::kFp8>(view, stream);
     case DType::kInt8:
-      return launch_lookup<PackedReader<DType::kInt8>>(view, stream);
+      return launch_packed_lookup<DType::kInt8>(view, stream);
     case DType::kInt4:
-      return launch_lookup<PackedReader<DType::kInt4>>(view, stream);
+      return launch_packed_lookup<DType::kInt4>(view, stream);
     case DType::kInt2:
-      return launch_lookup<PackedReader<DType::kInt2>>(view, stream);
+      return launch_packed_lookup<DType::kInt2>(view, stream);
   }
 }
 

@@ -12,20 +12,33 @@ EMBCACHE_HOST_DEVICE int pooling_team_shift(int dim) {
   return team_shift(dim, Reader::kColumns, kLoadsInFlight);
 }
 
+// A table to each y and z of the grid. Its x is sized for the widest table; a narrower table's
+// spare blocks leave at once.
+__device__ __forceinline__ int table_of_block() {
+  return static_cast<int>(blockIdx.z * gridDim.y + blockIdx.y);
+}
+
+// Positions fit 32 bits, which spares registers.
+struct BagRange {
+  unsigned begin;
+  unsigned end;
+};
+
+// Only broken offsets reach into the padding, where the slots were never written.
+__device__ __forceinline__ BagRange range_of_bag(const BatchView& batch, std::int64_t bag) {
+  const auto live = static_cast<unsigned>(batch.live_count());
+  const auto end = static_cast<unsigned>(batch.bag_start(bag + 1));
+  return {static_cast<unsigned>(batch.bag_start(bag)), end < live ? end : live};
+}
+
 // The sums start at +0, so adding zeros changes no bit, and an absent row needs no branch.
 template <typename Reader>
 __device__ __forceinline__ void sum_bag(const LookupView& view, const TableView& table,
                                         const Team& team, std::int64_t bag, int column,
                                         float (&sums)[Reader::kColumns]) {
   const float* weights = view.batch.weights;
-  // Positions fit 32 bits, which spares registers. Only broken offsets reach into the padding,
-  // where the slots were never written.
-  const auto live = static_cast<unsigned>(view.batch.live_count());
-  auto end = static_cast<unsigned>(view.batch.bag_start(bag + 1));
-  if (end > live) end = live;
-
-  for (auto base = static_cast<unsigned>(view.batch.bag_start(bag)); base < end;
-       base += team.size) {
+  const auto [begin, end] = range_of_bag(view.batch, bag);
+  for (unsigned base = begin; base < end; base += team.size) {
     // Each lane resolves one index, in a coalesced read, and the team then shares the addresses.
     const unsigned position = base + team.rank;
     const std::byte* own = position < end ? Reader::locate(view, table, position) : nullptr;
@@ -82,12 +95,10 @@ __device__ __forceinline__ void pool_bag(const LookupView& view, int t, const Te
   }
 }
 
-// A table to each y and z of the grid. Its x is sized for the widest table's teams; a narrower
-// table's spare blocks leave at once.
 template <typename Reader>
 __global__ void __launch_bounds__(kBlockThreads, Reader::kBlocks)
     pooled_lookup_kernel(const LookupView view) {
-  const auto t = static_cast<int>(blockIdx.z * gridDim.y + blockIdx.y);
+  const int t = table_of_block();
   if (t >= view.tables.count) return;
   const int shift = pooling_team_shift<Reader>(view.tables.tables[t].dim);
   const std::int64_t sample = thread_id() >> shift;

@@ -11,20 +11,18 @@
 
 namespace embcache::detail::cuda {
 
-struct RowsOfOneType {
+template <DType kType, Access kAccess>
+struct FloatReader {
+  static constexpr int kColumns = kChunkBytes / element_bytes(kType);
+  static constexpr int kBlocks =
+      kAccess == Access::kWhole ? kBlocksPerMultiprocessor : kBlocksWithoutSpills;
+  using Raw = Chunk;
+
   static __device__ __forceinline__ const std::byte* locate(const LookupView& view,
                                                             const TableView& table,
                                                             std::int64_t position) {
     return view.row_at(table, position);
   }
-};
-
-template <DType kType, Access kAccess>
-struct FloatReader : RowsOfOneType {
-  static constexpr int kColumns = kChunkBytes / element_bytes(kType);
-  static constexpr int kBlocks =
-      kAccess == Access::kWhole ? kBlocksPerMultiprocessor : kBlocksWithoutSpills;
-  using Raw = Chunk;
 
   static __device__ __forceinline__ Raw load(const LookupView& /*view*/, const TableView& table,
                                              const std::byte* row, int column) {
@@ -36,27 +34,6 @@ struct FloatReader : RowsOfOneType {
                                                int /*column*/, float (&values)[kColumns]) {
 #pragma unroll
     for (int i = 0; i < kColumns; ++i) values[i] = element_of(kType, raw, i);
-  }
-};
-
-// A word to a lane. The header leaves the codes off the 16-byte grid, and a chunk of them would
-// need up to 64 sums.
-template <DType kType>
-struct PackedReader : RowsOfOneType {
-  static constexpr int kColumns = dim_step(kType);
-  static constexpr int kBlocks = kBlocksWithoutSpills;
-  using Raw = Codes;
-
-  static __device__ __forceinline__ Raw load(const LookupView& /*view*/, const TableView& /*table*/,
-                                             const std::byte* row, int column) {
-    return load_codes(kType, row, column);
-  }
-
-  static __device__ __forceinline__ void widen(const LookupView& view, const Raw& raw,
-                                               int /*column*/, float (&values)[kColumns]) {
-#pragma unroll
-    for (int i = 0; i < kColumns; ++i)
-      values[i] = element_of({kType, view.tables.format.fp8}, raw, i);
   }
 };
 

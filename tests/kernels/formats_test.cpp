@@ -64,6 +64,53 @@ TEST_P(Formats, EveryTypeAtNarrowAndWideWidths) {
   }
 }
 
+// A GPU sums codes at a fraction of their size, and takes a row's words four at a time.
+TEST_P(Formats, QuantisedRowsKeepTheirBitsAtAnyScaleAndWidth) {
+  // As fp16: the smallest subnormal, an ordinary number, and the largest.
+  constexpr std::array<std::uint16_t, 6> kFactors = {0x0001, 0x8001, 0x2E66,
+                                                     0xC5A3, 0x7BFF, 0xFBFF};
+  constexpr std::int64_t kRows = kFactors.size() * kFactors.size();
+  std::mt19937_64 random(3);
+  Bags bags = one_bag(0, kRows);
+  for (std::int64_t row = 0; row < kRows; ++row) bags[0].push_back({row, row});
+  const DeviceBatch batch(device(), bags);
+  std::vector<float> weights(3 * kRows);
+  for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = i % 4 < 2 ? 1.3e-36F : 0.7e28F;
+  const DeviceArray<float> weights_there(device(), weights);
+
+  for (const DType dtype : {DType::kInt8, DType::kInt4, DType::kInt2}) {
+    for (const int words : {1, 2, 3, 4, 5, 7, 8}) {
+      const int dim = words * detail::dim_step(dtype);
+      const Tables tables(device(), {.tables = {{kRows, dim}}, .dtype = dtype});
+      std::vector<float> values(kRows * dim);
+      for (std::int64_t row = 0; row < kRows; ++row) {
+        const std::span bytes =
+            tables.weights(0).subspan(row * row_bytes(dtype, dim), row_bytes(dtype, dim));
+        for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
+        const std::array header = {kFactors.at(row / kFactors.size()),
+                                   kFactors.at(row % kFactors.size())};
+        std::ranges::copy(std::as_bytes(std::span(header)), bytes.begin());
+        decode_row(dtype, bytes, std::span(values).subspan(row * dim, dim));
+      }
+      for (const bool is_weighted : {false, true}) {
+        std::vector<float> expected;
+        auto weight = weights.begin();
+        for (const std::vector<std::int64_t>& bag : bags[0]) {
+          std::vector<float> sums(dim);
+          for (const std::int64_t row : bag)
+            add_scaled(sums, &values[row * dim], is_weighted ? *weight++ : 1);
+          expected.insert(expected.end(), sums.begin(), sums.end());
+        }
+        const DeviceArray<float> output(device(), std::vector<float>(expected.size()));
+        tables.lookup({batch.view().indices, batch.view().offsets,
+                       weights_there.span().first(is_weighted ? weights.size() : 0)},
+                      output.span());
+        EXPECT_EQ(output.read(), expected) << dim;
+      }
+    }
+  }
+}
+
 TEST_P(Formats, EveryFp8CodeWidensExactly) {
   for (const Fp8Format fp8 : {Fp8Format{4, 7}, {5, 15}, {1, 0}, {7, 0}, {7, 63}, {1, 120}}) {
     const Tables tables(device(), {.tables = {{1, 256}}, .dtype = DType::kFp8, .fp8 = fp8});
