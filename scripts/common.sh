@@ -22,15 +22,19 @@ pip_install() {
   "$1" -m pip install --quiet --disable-pip-version-check --no-compile "${@:2}" >&2
 }
 
-# Makes build/venv, with the Python packages that the tests and the linter use, and then what the
-# Python module's tests need.
-install_python_packages() {
+# Makes build/venv, with the Python packages that the tests and the linter use.
+install_venv() {
   local venv=$root/build/venv list=$root/tests/requirements.txt
   if ! cmp -s "$list" "$venv/requirements.txt"; then
     python3 -m venv --clear "$venv"
     pip_install "$venv/bin/python" --no-deps -r "$list"
     cp "$list" "$venv/requirements.txt"
   fi
+}
+
+# That, and what the Python module's tests need.
+install_python_packages() {
+  install_venv
   install_module_python
 }
 

@@ -4,6 +4,8 @@ import runpy
 from pathlib import Path
 from types import SimpleNamespace
 
+from kernel_costs import machine_code
+
 script = SimpleNamespace(
     **runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "kernel-resources"))
 )
@@ -13,12 +15,12 @@ STORES = [f"STG.E.128 desc[UR4][R2.64], R{first}" for first in (4, 8, 12, 16)]
 
 
 def faults_of(instructions=LOADS + STORES, registers=56, stack=0, shared=0):
-    kernels = script.parse_usage(
+    kernels = machine_code.parse_usage(
         "arch = sm_90\n Function _Z1k:\n"
         f"  REG:{registers} STACK:{stack} SHARED:{shared} LOCAL:0 CONSTANT[0]:568\n"
     )
     code = "".join(f"  /*{16 * i:04x}*/  {text} ;\n" for i, text in enumerate(instructions))
-    script.add_instructions(kernels, f"arch = sm_90\n\tFunction : _Z1k\n{code}")
+    machine_code.add_instructions(kernels, f"arch = sm_90\n\tFunction : _Z1k\n{code}")
     faults = script.report({"select_forward_kernel<0>": kernels[0]})[1]
     return "\n".join(fault for fault in faults if fault.startswith("select") and "forward" in fault)
 

@@ -1,0 +1,1 @@
+"""What the CUDA kernels would cost on a GPU, counted without one."""
