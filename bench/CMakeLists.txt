@@ -153,20 +153,11 @@ embcache_bench_part(embcache_commands UNTIMED
   policies/comparison.cpp
   policies/comparison_writers.cpp
   results/aligned.cpp
-  results/compare/baseline.cpp
-  results/compare/comparison.cpp
-  results/compare/explanation.cpp
-  results/compare/json.cpp
-  results/compare/statistics.cpp
-  results/compare/text.cpp
-  results/compare/trace_evidence.cpp
-  results/counter_changes.cpp
   results/differences.cpp
   results/digest.cpp
   results/html_page.cpp
   results/json.cpp
   results/json_node.cpp
-  results/labels.cpp
   results/merge.cpp
   results/output_file.cpp
   results/report_reader.cpp
@@ -187,34 +178,43 @@ embcache_bench_part(embcache_commands UNTIMED
 embcache_embed(embcache_commands "${EMBCACHE_CHART_JS}" plan/plan_page.js
   results/page/line_chart.js results/page/page.css results/page/page.js)
 
-embcache_bench_part(embcache_dashboards UNTIMED
-  results/dashboard/changes.cpp
-  results/dashboard/dashboard.cpp
-  results/dashboard/steps.cpp
-  results/dashboard/trends.cpp
-  results/export/bencher.cpp
-  results/export/csv.cpp
-  results/export/formats.cpp
-  results/export/github_action_benchmark.cpp
-  results/export/google_benchmark.cpp
-  results/export/pytorch_v3.cpp
-  results/history/add.cpp
-  results/history/listing.cpp
-  results/history/packed_report.cpp
-  results/history/read.cpp
-  results/history/run_summary.cpp
-  results/history/schema.cpp
-  results/history/sqlite.cpp)
-target_link_libraries(embcache_dashboards PRIVATE SQLite::SQLite3)
-embcache_embed(embcache_dashboards
-  results/dashboard/page/change_list.js
-  results/dashboard/page/dashboard.css
-  results/dashboard/page/dashboard.js
-  results/dashboard/page/model.js
-  results/dashboard/page/sweep_charts.js
-  results/dashboard/page/trend_charts.js
-  results/dashboard/page/trend_table.js
-  results/dashboard/page/widgets.js)
+embcache_bench_part(embcache_nightly UNTIMED
+  nightly/compare/baseline.cpp
+  nightly/compare/comparison.cpp
+  nightly/compare/explanation.cpp
+  nightly/compare/json.cpp
+  nightly/compare/statistics.cpp
+  nightly/compare/text.cpp
+  nightly/compare/trace_evidence.cpp
+  nightly/counter_changes.cpp
+  nightly/dashboard/changes.cpp
+  nightly/dashboard/dashboard.cpp
+  nightly/dashboard/steps.cpp
+  nightly/dashboard/trends.cpp
+  nightly/export/bencher.cpp
+  nightly/export/csv.cpp
+  nightly/export/formats.cpp
+  nightly/export/github_action_benchmark.cpp
+  nightly/export/google_benchmark.cpp
+  nightly/export/pytorch_v3.cpp
+  nightly/history/add.cpp
+  nightly/history/listing.cpp
+  nightly/history/packed_report.cpp
+  nightly/history/read.cpp
+  nightly/history/run_summary.cpp
+  nightly/history/schema.cpp
+  nightly/history/sqlite.cpp
+  nightly/labels.cpp)
+target_link_libraries(embcache_nightly PRIVATE SQLite::SQLite3)
+embcache_embed(embcache_nightly
+  nightly/dashboard/page/change_list.js
+  nightly/dashboard/page/dashboard.css
+  nightly/dashboard/page/dashboard.js
+  nightly/dashboard/page/model.js
+  nightly/dashboard/page/sweep_charts.js
+  nightly/dashboard/page/trend_charts.js
+  nightly/dashboard/page/trend_table.js
+  nightly/dashboard/page/widgets.js)
 
 # What embcache_bench leaves open, for this machine.
 if(EMBCACHE_HAS_CUDA)

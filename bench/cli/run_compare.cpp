@@ -4,8 +4,8 @@
 
 #include "bench/cli/arguments.h"
 #include "bench/cli/outputs.h"
-#include "bench/results/compare/baseline.h"
-#include "bench/results/compare/writers.h"
+#include "bench/nightly/compare/baseline.h"
+#include "bench/nightly/compare/writers.h"
 #include "bench/results/exporters.h"
 #include "bench/results/output_file.h"
 #include "bench/usage_error.h"

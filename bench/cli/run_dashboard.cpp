@@ -4,8 +4,8 @@
 
 #include "bench/cli/arguments.h"
 #include "bench/cli/file_words.h"
-#include "bench/results/dashboard/dashboard.h"
-#include "bench/results/history/history.h"
+#include "bench/nightly/dashboard/dashboard.h"
+#include "bench/nightly/history/history.h"
 #include "bench/results/report_reader.h"
 #include "bench/usage_error.h"
 

@@ -4,8 +4,8 @@
 
 #include "bench/cli/arguments.h"
 #include "bench/cli/file_words.h"
-#include "bench/results/history/history.h"
-#include "bench/results/history/listing.h"
+#include "bench/nightly/history/history.h"
+#include "bench/nightly/history/listing.h"
 #include "bench/text.h"
 #include "bench/usage_error.h"
 

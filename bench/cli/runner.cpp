@@ -10,7 +10,7 @@
 
 #include "bench/cli/schedule.h"
 #include "bench/measure/host.h"
-#include "bench/results/dashboard/dashboard.h"
+#include "bench/nightly/dashboard/dashboard.h"
 #include "bench/results/digest.h"
 #include "bench/results/exporters.h"
 #include "bench/results/output_file.h"

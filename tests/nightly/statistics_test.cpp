@@ -1,4 +1,4 @@
-#include "bench/results/compare/statistics.h"
+#include "bench/nightly/compare/statistics.h"
 
 #include <gmock/gmock.h>
 

@@ -1,0 +1,270 @@
+#include "bench/nightly/compare/comparison.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "bench/nightly/compare/statistics.h"
+#include "bench/nightly/compare/trace_evidence.h"
+#include "bench/nightly/parameter_effect.h"
+#include "bench/results/differences.h"
+#include "bench/text.h"
+
+namespace embcache::bench::compare {
+namespace {
+
+struct ResultPair {
+  const Result& before;
+  const Result& after;
+};
+
+std::string labelled(std::string_view label, const std::vector<std::string>& differences) {
+  return differences.empty() ? "" : fmt::format("different {}: {}", label, joined(differences));
+}
+
+class Refusals {
+ public:
+  Refusals(const Context& before, const Context& after)
+      : before_(before), after_(after), is_same_build_(build_differences(before, after).empty()) {}
+
+  std::string of_all(const ResultPair& pair) const {
+    const std::vector<std::string> parameters =
+        parameter_differences(pair, ParameterEffect::kTimesAndCounters);
+    const auto hash = [](const Result& result) {
+      return result.workload ? result.workload->hash : "none";
+    };
+    if (hash(pair.before) == hash(pair.after)) return labelled("configuration", parameters);
+    return labelled("workload", parameters.empty()
+                                    ? std::vector{fmt::format("hash ({} against {})",
+                                                              hash(pair.before), hash(pair.after))}
+                                    : parameters);
+  }
+
+  std::string of_times(const ResultPair& pair) const {
+    if (pair.before.backend != pair.after.backend) {
+      return fmt::format("different back end: {} against {}", pair.before.backend,
+                         pair.after.backend);
+    }
+    const auto hardware = hardware_differences(before_, after_, pair.after.backend != "cpu");
+    if (!hardware.empty()) return labelled("hardware", hardware);
+    return labelled("configuration", parameter_differences(pair, ParameterEffect::kTimes));
+  }
+
+ private:
+  std::vector<std::string> parameter_differences(const ResultPair& pair,
+                                                 ParameterEffect effect) const {
+    const auto counts = [&](std::string_view name, bool is_in_both) {
+      return effect_of_parameter(name, pair.after.config) == effect &&
+             (is_in_both || absence_counts(name, is_same_build_));
+    };
+    return field_differences(pair.before.config.fields(), pair.after.config.fields(), counts);
+  }
+
+  const Context& before_;
+  const Context& after_;
+  bool is_same_build_;
+};
+
+void judge_counters(Finding& finding) {
+  const CounterJudgement judgement = judgement_of(finding.counters);
+  finding.verdict = judgement.is_better ? Verdict::kImprovement : Verdict::kRegression;
+  finding.cause = judgement.is_in_misses ? Cause::kMisses : Cause::kCounters;
+}
+
+std::optional<TimeChange> stage_behind(const ResultPair& pair, double direction) {
+  std::optional<TimeChange> most;
+  double most_us = 0;
+  for (const Stage& after : pair.after.stages) {
+    const auto before = std::ranges::find(pair.before.stages, after.name, &Stage::name);
+    if (before == pair.before.stages.end() || before->time.median() <= 0) continue;
+    const TimeChange stage = {after.name, before->time.median(), after.time.median()};
+    const double moved_us = (stage.after_us - stage.before_us) * direction;
+    if (moved_us <= most_us) continue;
+    most = stage;
+    most_us = moved_us;
+  }
+  // An overlapped step can slow down by itself, while its stages only jitter.
+  constexpr double kLeastShare = 0.2;
+  const double whole_us = std::abs(pair.after.time->median() - pair.before.time->median());
+  return most_us >= kLeastShare * whole_us ? most : std::nullopt;
+}
+
+// Why the machine may be to blame for a time that grew by `effect`, a logarithm; empty if it is
+// not.
+std::string machines_part(const Result& faster, const Result& slower, const char* slower_run,
+                          double effect, double least) {
+  const Quality fast = faster.quality.value_or(Quality());
+  const Quality slow = slower.quality.value_or(Quality());
+  if (!slow.throttling.empty() && fast.throttling.empty()) {
+    return fmt::format("only the {} run was throttled: {}", slower_run, slow.throttling);
+  }
+  std::string work;
+  double ratio = 1;
+  for (const auto& [name, time] : fast.yardstick_us) {
+    if (time <= 0 || !slow.yardstick_us.contains(name) ||
+        slow.yardstick_us.at(name) <= ratio * time)
+      continue;
+    work = name;
+    ratio = slow.yardstick_us.at(name) / time;
+  }
+  if (effect - std::log(ratio) >= least) return "";
+  return fmt::format("the machine itself was {:.0f}% slower in the {} run, by the {} yardstick",
+                     100 * (ratio - 1), slower_run, work);
+}
+
+void judge_time(const ResultPair& pair, const Thresholds& thresholds, TimeTest& test) {
+  const bool is_slower = test.medians.change() > 0;
+  const double effect = std::abs(std::log1p(test.medians.change()));
+  const double least = std::log1p(thresholds.min_effect);
+  const std::optional<double> old_noise = pair.before.time->noise();
+  const std::optional<double> new_noise = pair.after.time->noise();
+  test.may_be_slower = is_slower && effect >= least;
+  if (effect >= least && test.q_value <= thresholds.false_discovery_rate) {
+    test.doubt = is_slower ? machines_part(pair.before, pair.after, "new", effect, least)
+                           : machines_part(pair.after, pair.before, "old", effect, least);
+    if (!test.doubt.empty()) return;
+    test.verdict = is_slower ? Verdict::kRegression : Verdict::kImprovement;
+    test.stage = stage_behind(pair, is_slower ? 1 : -1);
+  } else if (!old_noise || !new_noise) {
+    test.doubt = "too few repetitions";
+  } else if (effect >= least) {
+    test.doubt = "not significant; more repetitions may settle it";
+  } else if (const double margin = std::hypot(*old_noise, *new_noise); effect + margin > least) {
+    test.doubt =
+        fmt::format("with a margin of {:.1f}%, the minimum effect is not ruled out", 100 * margin);
+  } else {
+    test.verdict = Verdict::kUnchanged;
+  }
+}
+
+// What else differs between the two, and may be the cause.
+std::vector<std::string> suspects_in(const ResultPair& pair) {
+  std::vector<std::string> suspects =
+      field_differences(pair.before.config.fields(), pair.after.config.fields(),
+                        [](std::string_view name, bool is_in_both) {
+                          return is_in_both && (name == "cache_sets" || name == "staging_bytes");
+                        });
+  const auto clock = [](const Result& result) {
+    return result.quality ? result.quality->sm_clock_mhz : std::nullopt;
+  };
+  const auto old_mhz = clock(pair.before);
+  const auto new_mhz = clock(pair.after);
+  constexpr std::int64_t kJitterMhz = 30;
+  if (old_mhz && new_mhz && std::abs(*old_mhz - *new_mhz) > kJitterMhz) {
+    suspects.push_back(fmt::format("sm_clock_mhz ({} against {})", *old_mhz, *new_mhz));
+  }
+  return suspects;
+}
+
+// All but the verdict on the time, which depends on the other configurations.
+Finding examine(const ResultPair& pair, const Refusals& refusals) {
+  const auto& [before, after] = pair;
+  Finding finding = {.name = after.name, .verdict = Verdict::kNotCompared};
+  if (!before.error.empty() || !after.error.empty()) {
+    if (!before.error.empty() && !after.error.empty()) {
+      finding.refusal = "failed in both runs: " + after.error;
+      return finding;
+    }
+    finding.verdict = after.error.empty() ? Verdict::kImprovement : Verdict::kRegression;
+    finding.cause = Cause::kFailure;
+    finding.error = before.error + after.error;
+    return finding;
+  }
+  finding.refusal = refusals.of_all(pair);
+  if (!finding.refusal.empty()) return finding;
+
+  finding.suspects = suspects_in(pair);
+  if (before.counters && after.counters) {
+    finding.has_counters = true;
+    finding.verdict = Verdict::kUnchanged;
+    finding.counters = counter_changes(*before.counters, *after.counters);
+    if (!finding.counters.empty()) judge_counters(finding);
+  }
+  if (before.time && after.time) {
+    finding.refusal = refusals.of_times(pair);
+    if (finding.refusal.empty() && before.time->median() > 0 && after.time->median() > 0) {
+      finding.time = {.medians = {"", before.time->median(), after.time->median()},
+                      .p_value = mann_whitney_p(before.time->samples, after.time->samples)};
+    }
+  }
+  if (!finding.refusal.empty()) return finding;
+  if (before.counters.has_value() != after.counters.has_value()) {
+    finding.refusal = "only one run has counters";
+  } else if (before.time.has_value() != after.time.has_value()) {
+    finding.refusal = "only one run has times";
+  } else if (!finding.has_counters && !finding.time) {
+    finding.refusal = "there are neither times nor counters";
+  }
+  return finding;
+}
+
+void add_time_verdict(Finding& finding) {
+  const Verdict verdict = finding.time->verdict;
+  const bool outranks = verdict < finding.verdict || finding.verdict == Verdict::kNotCompared ||
+                        (finding.verdict == Verdict::kImprovement && finding.time->may_be_slower);
+  if (!outranks) return;
+  finding.verdict = verdict;
+  if (verdict <= Verdict::kImprovement) finding.cause = Cause::kTime;
+}
+
+}  // namespace
+
+std::int64_t Comparison::count(Verdict verdict) const {
+  return std::ranges::count(findings, verdict, &Finding::verdict);
+}
+
+Comparison compare_runs(const ReportFile& before, const ReportFile& after,
+                        const Thresholds& thresholds) {
+  const Context& old_context = before.report.context;
+  const Context& new_context = after.report.context;
+  const Refusals refusals(old_context, new_context);
+  std::map<std::string, const Result*> unmatched;
+  for (const Result& result : before.report.results) unmatched[result.name] = &result;
+
+  std::vector<Finding> findings;
+  std::vector<ResultPair> pairs;  // Of the first findings.
+  std::vector<Finding> lone;
+  std::vector<double> p_values;
+  for (const Result& result : after.report.results) {
+    const auto match = unmatched.extract(result.name);
+    if (match.empty()) {
+      lone.push_back(result.error.empty() ? Finding{result.name, Verdict::kAdded}
+                                          : Finding{result.name, Verdict::kRegression,
+                                                    Cause::kFailure, result.error});
+      continue;
+    }
+    pairs.push_back({*match.mapped(), result});
+    findings.push_back(examine(pairs.back(), refusals));
+    if (findings.back().time) p_values.push_back(findings.back().time->p_value);
+  }
+  for (const Result& result : before.report.results) {
+    if (unmatched.contains(result.name)) lone.push_back({result.name, Verdict::kRemoved});
+  }
+
+  const std::vector<double> q_values = benjamini_hochberg(p_values);
+  auto q_value = q_values.begin();
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    Finding& finding = findings[i];
+    if (finding.time) {
+      finding.time->q_value = *q_value++;
+      judge_time(pairs[i], thresholds, *finding.time);
+      add_time_verdict(finding);
+    }
+    if (finding.verdict != Verdict::kRegression) continue;
+    finding.traces.old_trace = find_trace(pairs[i].before, before.path).value_or("").string();
+    finding.traces.new_trace = find_trace(pairs[i].after, after.path).value_or("").string();
+    // One traced pass is too noisy to blame a kernel for a time that did not clearly change.
+    if (finding.time && finding.time->verdict == Verdict::kRegression) read_traces(finding.traces);
+  }
+  findings.insert(findings.end(), lone.begin(), lone.end());
+  std::ranges::stable_sort(findings, {}, &Finding::verdict);
+  return {{before.path, old_context},
+          {after.path, new_context},
+          thresholds,
+          other_differences(old_context, new_context),
+          std::move(findings)};
+}
+
+}  // namespace embcache::bench::compare
