@@ -208,7 +208,8 @@ flags = dict(zip(sys.argv[1::2], sys.argv[2::2]))
 if flags["bench"] == "stages":
     sys.exit(1)
 stages = {"prefetch": {"median": 300}, "dense": {"median": float(flags["--dense-mflop"]) / 50}}
-json.dump({"results": [{"stage_time_us": stages}]}, open(flags["--json"], "w"))
+sweep = flags.get("--copy-blocks", "0").split(",")
+json.dump({"results": [{"stage_time_us": stages, "blocks": n} for n in sweep]}, open(flags["--json"], "w"))
 """
 
 
@@ -222,8 +223,9 @@ def test_measure_sizes_the_dense_work_and_goes_on_after_a_failure(tmp_path):
         run("measure", "--only", "fill", "--only", "pipelined", program, tmp_path).returncode == 1
     )
     assert sorted(path.stem for path in tmp_path.glob("*.json")) == ["peers", "pipelined", "probe"]
-    (result,) = json.loads((tmp_path / "pipelined.json").read_text())["results"]
-    assert result["stage_time_us"]["dense"]["median"] == 600
+    results = json.loads((tmp_path / "pipelined.json").read_text())["results"]
+    found = {result["blocks"]: result["stage_time_us"]["dense"]["median"] for result in results}
+    assert found == dict.fromkeys(["0", "8", "16", "32", "132"], 600)
 
 
 def test_measure_torch_says_why_it_has_no_time(tmp_path):
