@@ -5,7 +5,8 @@ include(GNUInstallDirs)
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/embcache")
 install(TARGETS embcache EXPORT embcache COMPONENT library
   INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-install(DIRECTORY kernels/include/ TYPE INCLUDE COMPONENT library)
+# detail/ is for this project's benches, and promises nothing.
+install(DIRECTORY kernels/include/ TYPE INCLUDE COMPONENT library PATTERN detail EXCLUDE)
 install(EXPORT embcache NAMESPACE embcache:: FILE embcache-targets.cmake
   DESTINATION "${package_dir}" COMPONENT library)
 

@@ -1,3 +1,7 @@
+# A new policy's files need no line here.
+file(GLOB cpu_policies CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" cpu/policies/*.cpp)
+file(GLOB cuda_policies CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" cuda/policies/*.cu)
+
 # Everything but the CUDA back end, which the linker adds: nvcc's, none, or the tests' executor.
 add_library(embcache_kernels OBJECT
   cache.cpp
@@ -10,22 +14,20 @@ add_library(embcache_kernels OBJECT
   staging_layout.cpp
   tables.cpp
   tally.cpp
-  cpu/adaptive.cpp
   cpu/backend.cpp
   cpu/backward.cpp
   cpu/cache_engine.cpp
   cpu/dense_work.cpp
-  cpu/direct.cpp
-  cpu/lfu.cpp
   cpu/lookup.cpp
-  cpu/lru.cpp
   cpu/parallel.cpp
   cpu/row_math.cpp
   cpu/select.cpp
   cpu/select_rows.cpp
   cpu/set_search.cpp
   cpu/side_thread.cpp
-  cpu/stager.cpp)
+  cpu/stager.cpp
+  cuda/cache_arrays.cpp
+  ${cpu_policies})
 # Highway includes each of these again for every vector target.
 embcache_unite(embcache_kernels ALONE
   cpu/dense_work.cpp cpu/lookup.cpp cpu/row_math.cpp cpu/select_rows.cpp cpu/set_search.cpp)
@@ -43,17 +45,14 @@ endif()
 target_compile_definitions(embcache_kernels PRIVATE "HWY_DISABLED_TARGETS=(${unused_targets})")
 
 set(cuda_sources
-  cuda/adaptive.cu
   cuda/backend.cu
   cuda/backward.cu
   cuda/cache_engine.cu
   cuda/dense_work.cu
-  cuda/direct.cu
-  cuda/lfu.cu
   cuda/lookup.cu
-  cuda/lru.cu
   cuda/select.cu
-  cuda/side_stream.cu)
+  cuda/side_stream.cu
+  ${cuda_policies})
 list(TRANSFORM cuda_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 embcache_unite_cuda(cuda_sources)
 set(EMBCACHE_CUDA_SOURCES ${cuda_sources} PARENT_SCOPE)

@@ -53,7 +53,7 @@ class CacheEngine {
   virtual void announce(const BatchView& batch, Stream stream) = 0;
   // After a backward pass: the staged rows that it updated go to the weights and their other
   // copies.
-  virtual void settle_staged(Stream stream) = 0;
+  virtual void write_back_staged(Stream stream) = 0;
 };
 
 struct BackwardSetup {

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
 
-#include "kernels/cache_stages.h"
+#include "embcache/detail/cache_stages.h"
+#include "embcache/detail/gpu_footprint.h"
+#include "embcache/detail/policies.h"
 #include "kernels/cache_state.h"
+#include "kernels/cuda/cache_arrays.h"
 #include "kernels/require.h"
 #include "kernels/reuse_odds.h"
 #include "kernels/staging_layout.h"
@@ -20,17 +22,11 @@ namespace {
 // Keeps a count per row addressable.
 constexpr std::int64_t kMaxCountedRows = std::int64_t{1} << 56;
 
-// The larger of the back ends' layouts, so that a cap holds on both and gives both the same sets.
-// The tests hold these to the real allocations.
 std::size_t most_metadata_per_set(const CacheOptions& options) {
-  const std::size_t ways = ways_of(options.policy);
-  const std::size_t dirty_flags = options.write_back != WriteBack::kNever ? ways : 0;
-  if (stages_rows(options.policy)) {
-    return dirty_flags + (options.pipeline_depth > 0 ? 15 : 14) * ways + 12;
-  }
-  if (options.policy == Policy::kLfu) return dirty_flags + 20 * ways + 4;
-  if (options.policy == Policy::kDirect && options.pipeline_depth > 0) return dirty_flags + 20;
-  return dirty_flags + 16 * ways;
+  const auto [serial, pipelined] = detail::info_of(options.policy).set_bytes;
+  const std::size_t dirty_flags =
+      options.write_back != WriteBack::kNever ? ways_of(options.policy) : 0;
+  return dirty_flags + (options.pipeline_depth > 0 ? pipelined : serial);
 }
 
 // With no memory yet.
@@ -54,6 +50,25 @@ detail::CachedRows layout_of_slots(const detail::TablesView& tables, const Cache
 
 }  // namespace
 
+const detail::PolicyInfo& detail::info_of(Policy policy) {
+  const auto* info = std::ranges::find(kPolicyTable, policy, &PolicyInfo::policy);
+  require(info != kPolicyTable.end(), "unknown cache policy");
+  return *info;
+}
+
+detail::GpuFootprint detail::gpu_footprint(const TablesOptions& tables,
+                                           const CacheOptions& options) {
+  const TablesView view = TablesLayout(tables).view;
+  CacheSetup setup = {.options = options, .tables = view, .cached = layout_of_slots(view, options)};
+  Storage storage({}, Storage::Mode::kMeasureOnly);
+  lay_out_slots(setup, /*has_weights=*/true, storage);
+  storage.metadata<Count>(tally_size(view.count));
+  const std::size_t for_cub =
+      cuda::sorts(options) ? radix_sort_allowance(options.max_indices, 12) : 0;
+  cuda::lay_out_arrays(setup, storage, for_cub);
+  return {storage.footprint(), for_cub};
+}
+
 detail::CacheParts::CacheParts(const Device& device, const TablesView& tables, bool has_weights,
                                const CacheOptions& options, Storage::Mode mode)
     : storage(device, mode),
@@ -69,7 +84,7 @@ detail::CacheParts::CacheParts(const Device& device, const TablesView& tables, b
   const std::int64_t counted = options.max_distinct_rows > 0 && device.backend == Backend::kCpu
                                    ? std::min(options.max_distinct_rows, tables.total_keys)
                                    : tables.total_keys;
-  require(options.policy != Policy::kLfu || counted <= kMaxCountedRows,
+  require(!info_of(options.policy).counts_rows || counted <= kMaxCountedRows,
           "LFU cannot keep counts for ", counted, " rows");
 
   lay_out_slots(setup, has_weights, storage);
@@ -99,17 +114,18 @@ std::int64_t sets_for_bytes(const TablesOptions& tables, const CacheOptions& opt
                             std::size_t bytes) {
   const detail::TablesView view = detail::TablesLayout(tables).view;
   const Policy policy = options.policy;
-  require(policy != Policy::kLfu || view.total_keys <= kMaxCountedRows,
-          "LFU cannot keep counts for ", view.total_keys, " rows");
+  const bool counts_rows = detail::info_of(policy).counts_rows;
+  require(!counts_rows || view.total_keys <= kMaxCountedRows, "LFU cannot keep counts for ",
+          view.total_keys, " rows");
   detail::CacheSetup one_set = {
       .options = options, .tables = view, .cached = layout_of_slots(view, options)};
   one_set.options.sets = 1;
-  Storage storage({}, Storage::Mode::kBillOnly);
+  Storage storage({}, Storage::Mode::kMeasureOnly);
   detail::lay_out_slots(one_set, /*has_weights=*/true, storage);
-  const std::size_t per_set = storage.bill().row_bytes + most_metadata_per_set(options);
-  const std::int64_t row_counts = policy == Policy::kLfu ? view.total_keys : 0;
+  const std::size_t per_set = storage.footprint().row_bytes + most_metadata_per_set(options);
+  const std::int64_t row_counts = counts_rows ? view.total_keys : 0;
   const std::size_t fixed = 8 * (detail::tally_size(view.count) + 1 + row_counts) +
-                            storage.bill().staging_bytes +
+                            storage.footprint().staging_bytes +
                             (stages_rows(policy) ? sizeof(detail::ReuseOdds) : 0);
   require(bytes >= fixed + per_set, "the smallest cache of this policy takes ", fixed + per_set,
           " bytes, which is more than ", bytes);
@@ -132,11 +148,11 @@ Cache::~Cache() = default;
 CacheMemory Cache::memory_needed(const Device& device, const TablesOptions& tables,
                                  const CacheOptions& options) {
   return detail::CacheParts(device, detail::TablesLayout(tables).view, tables.has_weights, options,
-                            Storage::Mode::kBillOnly)
-      .storage.bill();
+                            Storage::Mode::kMeasureOnly)
+      .storage.footprint();
 }
 
-CacheMemory Cache::memory() const { return state_->parts.storage.bill(); }
+CacheMemory Cache::memory() const { return state_->parts.storage.footprint(); }
 
 void Cache::prefetch(const Batch& batch, std::span<std::int32_t> slots, Stream stream) {
   detail::fill(*this, batch, slots, stream);
@@ -165,20 +181,13 @@ void Cache::flush(Stream stream) {
 }
 
 Counters Cache::counters(Stream stream) const {
-  const detail::CacheSetup& setup = state_->parts.setup;
-  std::vector<detail::Count> tally(detail::tally_size(setup.tables.count));
-  if (setup.tally != nullptr) {
-    copy_bytes(setup.device, tally.data(), setup.tally, std::span(tally).size_bytes(), stream);
-  }
-  synchronize(setup.device, stream);
-  return detail::counters_from(tally, setup.options.policy);
+  return detail::counters_in(*this, detail::tally_of(*this).data(), stream);
 }
 
 void Cache::reset_counters(Stream stream) {
-  const detail::CacheSetup& setup = state_->parts.setup;
-  if (setup.tally == nullptr) return;
-  fill_bytes(setup.device, setup.tally, std::byte{0},
-             detail::tally_size(setup.tables.count) * sizeof(detail::Count), stream);
+  const std::span<std::byte> tally = detail::tally_of(*this);
+  if (tally.empty()) return;
+  fill_bytes(state_->parts.setup.device, tally.data(), std::byte{0}, tally.size(), stream);
 }
 
 void Cache::reset(Stream stream) {

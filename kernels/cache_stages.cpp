@@ -1,7 +1,8 @@
-#include "kernels/cache_stages.h"
+#include "embcache/detail/cache_stages.h"
 
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
 #include "kernels/cache_state.h"
 
@@ -31,6 +32,21 @@ void assign_slots(Cache& cache, const Batch& batch, std::span<std::int32_t> slot
   CacheState& state = CacheState::of(cache);
   state.parts.engine->assign_slots(state.view_batch(batch, slots.size()), slots.data(), stream);
   state.is_mid_prefetch = false;
+}
+
+std::span<std::byte> tally_of(const Cache& cache) {
+  const CacheSetup& setup = CacheState::of(cache).parts.setup;
+  if (setup.tally == nullptr) return {};
+  return std::as_writable_bytes(std::span(setup.tally, tally_size(setup.tables.count)));
+}
+
+Counters counters_in(const Cache& cache, const std::byte* tally, Stream stream) {
+  const CacheSetup& setup = CacheState::of(cache).parts.setup;
+  std::vector<Count> counts(tally_size(setup.tables.count));
+  if (setup.tally != nullptr)
+    copy_bytes(setup.device, counts.data(), tally, std::span(counts).size_bytes(), stream);
+  synchronize(setup.device, stream);
+  return counters_from(counts, setup.options.policy);
 }
 
 }  // namespace embcache::detail

@@ -20,7 +20,7 @@ struct CacheParts {
 };
 
 struct CacheState {
-  static CacheState& of(Cache& cache) { return *cache.state_; }
+  static CacheState& of(const Cache& cache) { return *cache.state_; }
 
   // Also checks that the batch fits the cache, and that `results` has room for each index's.
   BatchView view_batch(const Batch& batch, std::size_t results) const;

@@ -3,8 +3,8 @@
 
 #include <stdexcept>
 
+#include "embcache/detail/dense_work.h"
 #include "kernels/backend.h"
-#include "kernels/dense_work.h"
 
 namespace embcache {
 namespace {

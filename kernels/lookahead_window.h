@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 
 namespace embcache::detail {
 

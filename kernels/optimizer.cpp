@@ -55,7 +55,7 @@ struct Optimizer::State {
     view.gradient_type = gradient.dtype();
     if (view.batch.samples == 0) return;
     parts.engine->run(view, cache, stream);
-    if (cache != nullptr) cache->settle_staged(stream);
+    if (cache != nullptr) cache->write_back_staged(stream);
   }
 
   std::shared_ptr<const detail::TablesState> tables;
@@ -78,8 +78,8 @@ Optimizer::~Optimizer() = default;
 std::size_t Optimizer::memory_needed(const Device& device, const TablesOptions& tables,
                                      const OptimizerOptions& options) {
   return OptimizerParts(device, tables, detail::TablesLayout(tables).view, options,
-                        Storage::Mode::kBillOnly)
-      .storage.bill()
+                        Storage::Mode::kMeasureOnly)
+      .storage.footprint()
       .total();
 }
 

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "kernels/arithmetic.h"
-#include "kernels/row_format.h"
+#include "embcache/detail/arithmetic.h"
+#include "embcache/detail/row_format.h"
 
 namespace embcache::detail {
 
@@ -67,10 +67,10 @@ class History {
 class Ghost {
  public:
   EMBCACHE_HOST_DEVICE explicit Ghost(std::uint32_t bits) : bits_(bits) {}
-  EMBCACHE_HOST_DEVICE Ghost(std::uint32_t print, History history)
-      : bits_(history.is_empty() ? 0 : print << 16 | history.bits()) {}
+  EMBCACHE_HOST_DEVICE Ghost(std::uint32_t fingerprint, History history)
+      : bits_(history.is_empty() ? 0 : fingerprint << 16 | history.bits()) {}
 
-  EMBCACHE_HOST_DEVICE static std::uint32_t print_of(std::int64_t key) {
+  EMBCACHE_HOST_DEVICE static std::uint32_t fingerprint_of(std::int64_t key) {
     return static_cast<std::uint32_t>(mix(static_cast<std::uint64_t>(key)) >> 48);
   }
 
@@ -78,8 +78,8 @@ class Ghost {
   EMBCACHE_HOST_DEVICE History history() const {
     return History(static_cast<std::uint16_t>(bits_));
   }
-  EMBCACHE_HOST_DEVICE bool has_print(std::uint32_t print) const {
-    return bits_ >> 16 == print && bits_ != 0;
+  EMBCACHE_HOST_DEVICE bool has_fingerprint(std::uint32_t fingerprint) const {
+    return bits_ >> 16 == fingerprint && bits_ != 0;
   }
   EMBCACHE_HOST_DEVICE Ghost after_misses(unsigned misses) const {
     return {bits_ >> 16, history().after_misses(misses)};
@@ -100,7 +100,7 @@ struct ReuseOdds {
   std::uint16_t odds[History::kClasses];  // Out of kCertain. As of the batch before.
 
   // For each age class, once a batch has been counted.
-  EMBCACHE_HOST_DEVICE void settle(int age_class) {
+  EMBCACHE_HOST_DEVICE void update(int age_class) {
     constexpr unsigned kMostChances = 4096;
     constexpr unsigned kGuessedChances = 16;
     unsigned guess = 128U >> age_class / 2;

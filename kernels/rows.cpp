@@ -5,9 +5,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "kernels/float16.h"
+#include "embcache/detail/float16.h"
+#include "embcache/detail/row_format.h"
 #include "kernels/require.h"
-#include "kernels/row_format.h"
 
 namespace embcache {
 

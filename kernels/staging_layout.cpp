@@ -74,10 +74,10 @@ void lay_out_slots(CacheSetup& setup, bool has_weights, Storage& storage) {
   const std::int64_t staged = setup.staging.slots();
   const std::int64_t slots = setup.staging.first_slot + staged;
   setup.cached.data = storage.rows(slots * setup.cached.slot_bytes);
-  storage.bill_as_staging(&CacheMemory::row_bytes, staged * setup.cached.slot_bytes);
+  storage.count_as_staging(&CacheMemory::row_bytes, staged * setup.cached.slot_bytes);
   if (options.write_back == WriteBack::kNever) return;
   setup.cached.is_dirty = storage.metadata<std::uint8_t>(slots);
-  storage.bill_as_staging(&CacheMemory::metadata_bytes, staged);
+  storage.count_as_staging(&CacheMemory::metadata_bytes, staged);
 }
 
 }  // namespace detail

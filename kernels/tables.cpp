@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "embcache/detail/upload.h"
 #include "kernels/backend.h"
 #include "kernels/require.h"
 #include "kernels/tables_state.h"
-#include "kernels/upload.h"
 
 namespace embcache {
 namespace detail {

@@ -10,15 +10,6 @@
 
 namespace embcache::detail {
 
-// Everything about a set of tables that is known before they are allocated.
-struct TablesLayout {
-  explicit TablesLayout(const TablesOptions& options);
-
-  std::vector<TableView> tables;
-  TablesView view{};
-  TablesMemory memory;
-};
-
 struct TablesState {
   TablesState(const Device& device, TablesOptions options);
 

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <span>
 
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 
 namespace embcache::detail {
 

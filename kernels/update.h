@@ -1,4 +1,4 @@
-// What a backward pass is handed, and the arithmetic that every back end must do alike.
+// What a backward pass is handed.
 #pragma once
 
 #include <embcache/optimizer.h>
@@ -6,14 +6,10 @@
 #include <cmath>
 #include <cstdint>
 
+#include "embcache/detail/update_math.h"
 #include "kernels/views.h"
 
 namespace embcache::detail {
-
-// A row's squared gradients go into this many running sums, by column modulo it. The upper half of
-// the sums is then added to the lower until one is left. Warps and CPU vectors both suit that
-// order.
-inline constexpr int kSquareSums = 128;
 
 struct BackwardView {
   TablesView tables;

@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "bench/doctor/survey.h"
-#include "kernels/cuda/runtime.h"
+#include "embcache/detail/cuda_handles.h"
 #include "profiling/device_tracer.h"
 
 namespace embcache::bench::doctor {

@@ -4,7 +4,7 @@
 #include "bench/doctor/survey.h"
 #include "bench/measure/host.h"
 #include "bench/version.h"
-#include "kernels/cpu/parallel.h"
+#include "embcache/detail/parallel.h"
 
 namespace embcache::bench::doctor {
 namespace {

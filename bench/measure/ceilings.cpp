@@ -9,8 +9,8 @@
 #include <mutex>
 
 #include "bench/measure/host.h"
-#include "kernels/cpu/parallel.h"
-#include "kernels/cpu/prefetch.h"
+#include "embcache/detail/memory_prefetch.h"
+#include "embcache/detail/parallel.h"
 
 namespace embcache::bench {
 namespace {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "bench/measure/stream_gate.h"
-#include "kernels/cuda/runtime.h"
-#include "kernels/launch_count.h"
+#include "embcache/detail/cuda_handles.h"
+#include "embcache/detail/launch_count.h"
 
 namespace embcache::bench {
 namespace {

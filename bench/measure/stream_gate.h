@@ -9,8 +9,8 @@
 #include <mutex>
 #include <utility>
 
-#include "kernels/cuda/runtime.h"
-#include "kernels/launch_count.h"
+#include "embcache/detail/cuda_handles.h"
+#include "embcache/detail/launch_count.h"
 
 namespace embcache::bench {
 

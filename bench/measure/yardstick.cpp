@@ -6,7 +6,7 @@
 #include <chrono>
 #include <cstring>
 
-#include "kernels/cpu/parallel.h"
+#include "embcache/detail/parallel.h"
 
 namespace embcache::bench {
 namespace {

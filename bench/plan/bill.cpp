@@ -2,22 +2,15 @@
 
 #include <algorithm>
 
-#include "kernels/reuse_odds.h"
-#include "kernels/row_format.h"
-#include "kernels/staging_layout.h"
-#include "kernels/tables_state.h"
-#include "kernels/tally.h"
+#include "embcache/detail/gpu_footprint.h"
+#include "embcache/detail/row_format.h"
+#include "embcache/detail/tables_layout.h"
 
 namespace embcache::bench::plan {
 namespace {
 
 std::size_t bytes_for(std::size_t count, std::size_t each) {
   return count > kMostBytes / each ? kMostBytes : count * each;
-}
-
-// A radix sort's second copy of the pairs, its histograms, and a kibibyte for each tile.
-std::size_t sort_allowance(std::size_t pairs, std::size_t pair_bytes) {
-  return pairs * pair_bytes + pairs / 2 + (std::size_t{32} << 10);
 }
 
 struct Sizes {
@@ -47,62 +40,8 @@ Bill gpu_bill(const TablesOptions& tables, const CacheOptions& options) {
 }
 
 Bill bill_from_layout(const TablesOptions& tables, const CacheOptions& options) {
-  constexpr std::size_t kFillBytes = 32;
-  constexpr std::size_t kPairBytes = 12;
-  const Sizes sizes(tables, options);
-  const std::size_t tally = sizeof(detail::Count) * detail::tally_size(sizes.view.count);
-  // The rows and the staging are the same on every back end.
-  detail::CacheSetup setup = {
-      .options = options,
-      .tables = sizes.view,
-      .cached = {.slot_bytes = static_cast<std::int32_t>(sizes.padded_row)}};
-  detail::Storage storage({}, detail::Storage::Mode::kBillOnly);
-  detail::lay_out_slots(setup, /*has_weights=*/true, storage);
-  Bill bill = {storage.bill()};
-  bill.memory.metadata_bytes += 8 * sizes.slots + 8 + tally;
-  bill.memory.scratch_bytes +=
-      kFillBytes * std::min(sizes.indices, sizes.slots + setup.staging.rows) + 4;
-  const auto sets = static_cast<std::size_t>(options.sets);
-  // A chain for each set. Two cells, a miss and a slot for each index.
-  const auto add_chains = [&] {
-    bill.memory.metadata_bytes += 4 * sets;
-    bill.memory.scratch_bytes += 28 * sizes.indices + 4 * std::min(sizes.indices, sets) + 16;
-  };
-  const std::size_t stamps = 4 * sizes.slots;
-  const std::size_t locks = options.pipeline_depth > 0 ? stamps : 0;
-  const auto add_prefetch = [&](std::size_t stamps_if_sorted) {
-    if (options.prefetch_algorithm == PrefetchAlgorithm::kSorted) {
-      bill.memory.metadata_bytes += stamps_if_sorted;
-      bill.estimated_bytes = sort_allowance(sizes.indices, kPairBytes);
-      bill.memory.scratch_bytes += 3 * kPairBytes * sizes.indices + 4 + bill.estimated_bytes;
-      return;
-    }
-    bill.memory.metadata_bytes += stamps + sizes.slots;  // And a print for each way.
-    add_chains();
-  };
-  switch (options.policy) {
-    case Policy::kDirect:
-      bill.memory.metadata_bytes += locks + 8 * sizes.slots;
-      bill.memory.scratch_bytes += 8;
-      break;
-    case Policy::kLru:
-      add_prefetch(stamps);
-      break;
-    case Policy::kLfu:
-      bill.memory.metadata_bytes += bytes_for(sizes.view.total_keys, 8);
-      add_prefetch(locks);
-      break;
-    case Policy::kAdaptive:
-    case Policy::kLookahead:
-      // Histories, ghosts, short stamps and each set's hits.
-      bill.memory.metadata_bytes +=
-          (options.pipeline_depth > 0 ? 7 : 6) * sizes.slots + 8 * sets + sizeof(detail::ReuseOdds);
-      // Each miss's occurrences, and two lists of the keys to stage.
-      bill.memory.scratch_bytes += (setup.staging.segments > 0 ? 36 : 4) * sizes.indices + 16;
-      add_chains();
-      break;
-  }
-  return bill;
+  const auto [memory, estimated_bytes] = detail::gpu_footprint(tables, options);
+  return {memory, estimated_bytes};
 }
 
 bool is_fbgemm_inference(const TablesOptions& tables, const CacheOptions& options) {
@@ -135,10 +74,10 @@ std::optional<Bill> fbgemm_bill(const TablesOptions& tables, const CacheOptions&
   } else if (options.policy == Policy::kLru) {
     // lxu_state, and lxu_cache_locking_counter.
     memory.metadata_bytes += (is_pipelined ? 12 : 8) * sizes.slots;
-    memory.scratch_bytes = 32 * sizes.indices + sort_allowance(sizes.indices, 12);
+    memory.scratch_bytes = 32 * sizes.indices + detail::radix_sort_allowance(sizes.indices, 12);
   } else if (options.policy == Policy::kLfu && options.sets <= kMostLfuSets) {
     memory.metadata_bytes += bytes_for(rows + 1, 8);  // lxu_state.
-    memory.scratch_bytes = 44 * sizes.indices + sort_allowance(sizes.indices, 16);
+    memory.scratch_bytes = 44 * sizes.indices + detail::radix_sort_allowance(sizes.indices, 16);
   } else {
     return std::nullopt;
   }

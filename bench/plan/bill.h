@@ -7,10 +7,11 @@
 #include <cstdint>
 #include <optional>
 
+#include "embcache/detail/gpu_footprint.h"
+
 namespace embcache::bench::plan {
 
-// Sizes stop here, so that sums over the tallest tables cannot wrap.
-inline constexpr std::size_t kMostBytes = std::size_t{1} << 60;
+using detail::kMostBytes;
 
 struct Bill {
   CacheMemory memory;

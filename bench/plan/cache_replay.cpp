@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "bench/plan/ledger.h"
-#include "kernels/cache_stages.h"
+#include "embcache/detail/cache_stages.h"
 
 namespace embcache::bench::plan {
 namespace {

@@ -10,7 +10,7 @@
 #include "bench/plan/cost.h"
 #include "bench/plan/set_sample.h"
 #include "bench/plan/use_log.h"
-#include "kernels/tables_state.h"
+#include "embcache/detail/tables_layout.h"
 
 namespace embcache::bench::plan {
 

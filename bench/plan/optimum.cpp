@@ -10,7 +10,7 @@
 #include <stdexcept>
 
 #include "bench/plan/ledger.h"
-#include "kernels/cpu/prefetch.h"
+#include "embcache/detail/memory_prefetch.h"
 
 namespace embcache::bench::plan {
 namespace {

@@ -10,7 +10,7 @@
 #include "bench/plan/optimum.h"
 #include "bench/text.h"
 #include "bench/usage_error.h"
-#include "kernels/cpu/parallel.h"
+#include "embcache/detail/parallel.h"
 
 namespace embcache::bench::plan {
 

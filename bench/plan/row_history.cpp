@@ -6,7 +6,7 @@
 #include "bench/measure/host.h"
 #include "bench/text.h"
 #include "bench/usage_error.h"
-#include "kernels/cpu/prefetch.h"
+#include "embcache/detail/memory_prefetch.h"
 
 namespace embcache::bench::plan {
 

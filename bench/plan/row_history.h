@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "bench/plan/use_log.h"
-#include "kernels/tables_state.h"
+#include "embcache/detail/tables_layout.h"
 
 namespace embcache::bench::plan {
 

@@ -8,7 +8,7 @@
 
 #include "bench/text.h"
 #include "bench/usage_error.h"
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench {
 

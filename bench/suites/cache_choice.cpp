@@ -8,7 +8,7 @@
 #include "bench/suites/table_choice.h"
 #include "bench/sweep/sweep.h"
 #include "bench/usage_error.h"
-#include "kernels/row_format.h"
+#include "embcache/detail/row_format.h"
 
 namespace embcache::bench {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "bench/suites/trial.h"
-#include "kernels/row_format.h"
+#include "embcache/detail/row_format.h"
 
 namespace embcache::bench {
 namespace {

@@ -6,7 +6,7 @@
 #include "bench/suites/graph_step.h"
 #include "bench/suites/parameters.h"
 #include "bench/suites/reference.h"
-#include "kernels/row_format.h"
+#include "embcache/detail/row_format.h"
 
 namespace embcache::bench {
 namespace {

@@ -1,7 +1,7 @@
 #include "bench/suites/parameters.h"
 
 #include "bench/usage_error.h"
-#include "kernels/cpu/parallel.h"
+#include "embcache/detail/parallel.h"
 
 namespace embcache::bench {
 

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "kernels/cpu/parallel.h"
-#include "kernels/row_format.h"
+#include "embcache/detail/parallel.h"
+#include "embcache/detail/row_format.h"
 
 namespace embcache::bench {
 namespace {

@@ -4,8 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "kernels/stochastic_rounding.h"
-#include "kernels/update.h"
+#include "embcache/detail/update_math.h"
 
 namespace embcache::bench {
 namespace {

@@ -11,9 +11,9 @@
 #include "bench/workload/device_indices.h"
 #include "bench/workload/pattern_rows.h"
 #include "bench/workload/random.h"
-#include "kernels/arithmetic.h"
-#include "kernels/cpu/parallel.h"
-#include "kernels/views.h"
+#include "embcache/detail/arithmetic.h"
+#include "embcache/detail/parallel.h"
+#include "embcache/detail/row_format.h"
 
 namespace embcache::bench {
 namespace {

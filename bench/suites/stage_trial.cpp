@@ -7,7 +7,7 @@
 #include "bench/suites/parameters.h"
 #include "bench/suites/reference.h"
 #include "bench/workload/device_indices.h"
-#include "kernels/cache_stages.h"
+#include "embcache/detail/cache_stages.h"
 
 namespace embcache::bench {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/dense_work.h"
-#include "kernels/row_format.h"
-#include "kernels/upload.h"
+#include "embcache/detail/dense_work.h"
+#include "embcache/detail/row_format.h"
+#include "embcache/detail/upload.h"
 
 namespace embcache::bench {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "bench/suites/parameters.h"
 #include "bench/usage_error.h"
-#include "kernels/dense_work.h"
-#include "kernels/row_format.h"
+#include "embcache/detail/dense_work.h"
+#include "embcache/detail/row_format.h"
 
 namespace embcache::bench {
 namespace {

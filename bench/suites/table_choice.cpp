@@ -7,7 +7,7 @@
 #include "bench/text.h"
 #include "bench/usage_error.h"
 #include "bench/workload/random.h"
-#include "kernels/row_format.h"
+#include "embcache/detail/row_format.h"
 
 namespace embcache::bench {
 namespace {

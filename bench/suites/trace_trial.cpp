@@ -10,8 +10,8 @@
 
 #include "bench/results/digest.h"
 #include "bench/results/output_file.h"
-#include "kernels/cpu/parallel.h"
-#include "kernels/launch_count.h"
+#include "embcache/detail/launch_count.h"
+#include "embcache/detail/parallel.h"
 #include "profiling/analysis/analysis.h"
 #include "profiling/device_tracks.h"
 #include "profiling/gzip_stream.h"

@@ -10,7 +10,7 @@
 #include "bench/usage_error.h"
 #include "bench/workload/random.h"
 #include "bench/workload/zipf.h"
-#include "kernels/cpu/parallel.h"
+#include "embcache/detail/parallel.h"
 
 namespace embcache::bench {
 namespace {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench {
 

@@ -8,7 +8,7 @@
 #include "bench/usage_error.h"
 #include "bench/workload/random.h"
 #include "bench/workload/resident_rows.h"
-#include "kernels/cpu/parallel.h"
+#include "embcache/detail/parallel.h"
 
 namespace embcache::bench {
 namespace {

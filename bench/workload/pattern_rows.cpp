@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "bench/workload/random.h"
-#include "kernels/float16.h"
-#include "kernels/row_format.h"
+#include "embcache/detail/float16.h"
+#include "embcache/detail/row_format.h"
 
 namespace embcache::bench {
 namespace {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench {
 

@@ -9,7 +9,7 @@
 #include "bench/workload/spool.h"
 #include "bench/workload/tensors/tensor_store.h"
 #include "bench/workload/text/text_store.h"
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench {
 

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench {
 

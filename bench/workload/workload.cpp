@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "bench/usage_error.h"
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench {
 

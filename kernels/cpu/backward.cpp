@@ -4,9 +4,9 @@
 #include <array>
 #include <atomic>
 
+#include "embcache/detail/parallel.h"
 #include "kernels/cpu/backend.h"
 #include "kernels/cpu/directory.h"
-#include "kernels/cpu/parallel.h"
 #include "kernels/cpu/row_uses.h"
 
 namespace embcache::detail::cpu {

@@ -10,9 +10,9 @@
 #include <stdexcept>
 #include <utility>
 
+#include "embcache/detail/parallel.h"
 #include "kernels/cpu/backend.h"
 #include "kernels/cpu/directory.h"
-#include "kernels/cpu/parallel.h"
 #include "kernels/cpu/recent_hits.h"
 #include "kernels/cpu/stager.h"
 #include "kernels/require.h"
@@ -26,17 +26,10 @@ constexpr std::int64_t kMinIndicesPerWorker = 2048;
 constexpr std::int64_t kBlock = 512;
 
 std::unique_ptr<Directory> make_directory(const CacheSetup& setup, Storage& storage) {
-  switch (setup.options.policy) {
-    case Policy::kDirect:
-      return make_direct(setup, storage);
-    case Policy::kLru:
-      return make_lru(setup, storage);
-    case Policy::kLfu:
-      return make_lfu(setup, storage);
-    case Policy::kAdaptive:
-    case Policy::kLookahead:
-      return make_adaptive(setup, storage);
-  }
+#define EMBCACHE_MAKE(enumerator, name, ...) \
+  if (setup.options.policy == Policy::enumerator) return make_##name(setup, storage);
+  EMBCACHE_POLICIES(EMBCACHE_MAKE)
+#undef EMBCACHE_MAKE
   refuse("unknown cache policy");
 }
 
@@ -75,24 +68,24 @@ class Engine final : public DirectoryEngine {
 
     const std::span<Worker> workers = share_out(live);
     const auto count = static_cast<int>(workers.size());
-    const Round round = {.stamp = ++*stamp_,
-                         .pipeline_depth = setup_.options.pipeline_depth,
-                         .is_shared = count > 1,
-                         .slots = slots};
+    const Prefetch prefetch = {.stamp = ++*stamp_,
+                               .pipeline_depth = setup_.options.pipeline_depth,
+                               .is_shared = count > 1,
+                               .slots = slots};
     const auto each_worker = [&](const auto& step) { run_each(workers, step); };
 
-    each_worker([&](Worker& worker) { find_misses(batch, round, count, worker); });
+    each_worker([&](Worker& worker) { find_misses(batch, prefetch, count, worker); });
     if (count > 1) {
       assign_misses(workers);
       each_worker([&](Worker& worker) { deal_misses(count, worker); });
     }
     each_worker([&](Worker& worker) {
       FillLog log = log_for(worker);
-      worker.evicted_a_hit = directory_->fill(round, worker.owned, log);
+      worker.evicted_a_hit = directory_->fill(prefetch, worker.owned, log);
     });
-    if (stages_rows(setup_.options.policy)) stage(round, workers);
+    if (stages_rows(setup_.options.policy)) stage(prefetch, workers);
     if (std::ranges::any_of(workers, &Worker::evicted_a_hit)) {
-      each_worker([&](Worker& worker) { recheck(batch, round, worker); });
+      each_worker([&](Worker& worker) { recheck(batch, prefetch, worker); });
     }
     const bool has_keyless = std::ranges::any_of(workers, [](const Worker& worker) {
       return worker.tally[kPruned] + worker.tally[kOutOfRange] + worker.tally[kUncached] > 0;
@@ -160,12 +153,12 @@ class Engine final : public DirectoryEngine {
     });
   }
 
-  void settle_staged(Stream /*stream*/) override {
+  void write_back_staged(Stream /*stream*/) override {
     if (setup_.staging.segments == 0) return;
     const std::span<Worker> workers = share_out(setup_.staging.slots());
     run_each(workers, [&](const Worker& worker) {
       FillLog log = log_for(worker);
-      stager_.settle(worker.stretch, log);
+      stager_.write_back(worker.stretch, log);
     });
     add_to_tally(workers);
   }
@@ -240,7 +233,7 @@ class Engine final : public DirectoryEngine {
 
   // Gives a block's indices their slots, and copies those that have none to `missing`. Returns the
   // end of the copies.
-  Request* probe_block(const BatchView& batch, const Round& round, int t, const Range& block,
+  Request* probe_block(const BatchView& batch, const Prefetch& prefetch, int t, const Range& block,
                        RecentHits* recent, Count* tally, Request* missing) {
     const TableView& table = setup_.tables.tables[t];
     const std::int64_t size = block.end - block.begin;
@@ -249,12 +242,12 @@ class Engine final : public DirectoryEngine {
     std::span<Request> requests;
     std::int64_t lookups = 0;
     if (recent != nullptr) {
-      requests = recent->sift(batch.indices, table, block, round.slots, room.data(), lookups);
+      requests = recent->sift(batch.indices, table, block, prefetch.slots, room.data(), lookups);
       const Divisor sets = sets_;
       for (Request& request : requests) request.set = set_of(request.key, sets);
     } else {
       requests = requests_in(batch, table, block, room.data());
-      std::fill_n(round.slots + block.begin, size, kNoSlot);
+      std::fill_n(prefetch.slots + block.begin, size, kNoSlot);
     }
     lookups += std::ssize(requests);
     for (std::int64_t position = block.begin; lookups < size && position < block.end; ++position) {
@@ -262,10 +255,10 @@ class Engine final : public DirectoryEngine {
       tally[kOutOfRange] += batch.indices[position] >= table.rows ? 1 : 0;
     }
 
-    tally[kUniqueHits] += directory_->probe(round, requests, found.data());
+    tally[kUniqueHits] += directory_->probe(prefetch, requests, found.data());
     std::array<std::uint32_t, kBlock> missed;
     std::size_t misses = 0;
-    std::int32_t* const slots = round.slots;
+    std::int32_t* const slots = prefetch.slots;
     for (std::uint32_t i = 0; i < requests.size(); ++i) {
       const std::int32_t slot = found[i];
       slots[requests[i].position] = slot;
@@ -279,7 +272,7 @@ class Engine final : public DirectoryEngine {
     return missing;
   }
 
-  void find_misses(const BatchView& batch, const Round& round, int workers, Worker& worker) {
+  void find_misses(const BatchView& batch, const Prefetch& prefetch, int workers, Worker& worker) {
     Request* const missing = misses_ + worker.stretch.begin;
     Request* end = missing;
     std::optional<RecentHits> recent;
@@ -290,9 +283,9 @@ class Engine final : public DirectoryEngine {
     for_each_block(batch, worker.stretch, [&](int t, const Range& block) {
       if (setup_.tables.tables[t].is_cached) {
         RecentHits* const hits = recent && recent->pays() ? &*recent : nullptr;
-        end = probe_block(batch, round, t, block, hits, worker.tally, end);
+        end = probe_block(batch, prefetch, t, block, hits, worker.tally, end);
       } else {
-        std::fill(round.slots + block.begin, round.slots + block.end, kNoSlot);
+        std::fill(prefetch.slots + block.begin, prefetch.slots + block.end, kNoSlot);
         worker.tally[kUncached] += block.end - block.begin;
       }
     });
@@ -324,24 +317,24 @@ class Engine final : public DirectoryEngine {
     return stages_rows(setup_.options.policy) ? stager_.room_after(misses) : nullptr;
   }
 
-  void stage(const Round& round, std::span<Worker> workers) {
+  void stage(const Prefetch& prefetch, std::span<Worker> workers) {
     for (const Worker& worker : workers) stager_.collect(worker.owned);
-    const std::int64_t count = stager_.list(round);
+    const std::int64_t count = stager_.list(prefetch);
     if (count == 0) return;
     run_each(workers, [&](const Worker& worker) {
       FillLog log = log_for(worker);
-      stager_.place(round, *directory_, piece_of(count, std::ssize(workers), &worker - workers_),
+      stager_.place(prefetch, *directory_, piece_of(count, std::ssize(workers), &worker - workers_),
                     log);
     });
   }
 
-  void recheck(const BatchView& batch, const Round& round, const Worker& worker) const {
+  void recheck(const BatchView& batch, const Prefetch& prefetch, const Worker& worker) const {
     FillLog log = log_for(worker);
     std::array<Request, kBlock> room;
     for_each_block(batch, worker.stretch, [&](int t, const Range& block) {
       const TableView& table = setup_.tables.tables[t];
       if (!table.is_cached) return;
-      directory_->recheck(round, requests_in(batch, table, block, room.data()), log);
+      directory_->recheck(prefetch, requests_in(batch, table, block, room.data()), log);
     });
   }
 

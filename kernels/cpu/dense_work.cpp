@@ -1,9 +1,9 @@
-#include "kernels/dense_work.h"
+#include "embcache/detail/dense_work.h"
 
 #include <algorithm>
 
+#include "embcache/detail/parallel.h"
 #include "kernels/cpu/backend.h"
-#include "kernels/cpu/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/dense_work.cpp"

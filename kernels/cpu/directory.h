@@ -5,13 +5,14 @@
 #include <memory>
 #include <span>
 
+#include "embcache/detail/policies.h"
 #include "kernels/backend.h"
 #include "kernels/cpu/fill_log.h"
 #include "kernels/cpu/set_search.h"
 
 namespace embcache::detail::cpu {
 
-struct Round {
+struct Prefetch {
   std::uint32_t stamp;
   int pipeline_depth;
   bool is_shared;  // Several threads are probing.
@@ -41,7 +42,7 @@ class Directory {
 
   // The same as `find`, and marks the hits as used. Returns how many resident
   // keys were hit for the first time in this batch.
-  virtual std::int64_t probe(const Round& round, std::span<const Request> requests,
+  virtual std::int64_t probe(const Prefetch& prefetch, std::span<const Request> requests,
                              std::int32_t* found) = 0;
 
   // Whether a second probe of a resident key in one batch changes nothing, and so may be left out.
@@ -49,9 +50,9 @@ class Directory {
 
   // Admits what the policy admits, and writes the slots of the requests that get one. True if it
   // evicted a row that this batch had hit, whose slots must then go through `recheck`.
-  virtual bool fill(const Round& round, Misses& misses, FillLog& log) = 0;
+  virtual bool fill(const Prefetch& prefetch, Misses& misses, FillLog& log) = 0;
 
-  virtual void recheck(const Round& /*round*/, std::span<const Request> /*requests*/,
+  virtual void recheck(const Prefetch& /*prefetch*/, std::span<const Request> /*requests*/,
                        FillLog& /*log*/) const {}
 
   // On the caller's thread, after the workers. Throws what they could not.
@@ -65,17 +66,17 @@ class DirectoryEngine : public CacheEngine {
   virtual const Directory& directory() const = 0;
 };
 
-// True for exactly one of the calls that give a way this round's stamp.
-inline bool restamp(std::uint32_t& stamp, const Round& round) {
+// True for exactly one of the calls that give a way this prefetch's stamp.
+inline bool restamp(std::uint32_t& stamp, const Prefetch& prefetch) {
   const std::atomic_ref<std::uint32_t> shared(stamp);
-  if (!round.is_shared) {
-    const bool is_first = stamp != round.stamp;
-    stamp = round.stamp;
+  if (!prefetch.is_shared) {
+    const bool is_first = stamp != prefetch.stamp;
+    stamp = prefetch.stamp;
     return is_first;
   }
   // Reading first keeps a hot row's line shared between the cores.
-  return shared.load(std::memory_order_relaxed) != round.stamp &&
-         shared.exchange(round.stamp, std::memory_order_relaxed) != round.stamp;
+  return shared.load(std::memory_order_relaxed) != prefetch.stamp &&
+         shared.exchange(prefetch.stamp, std::memory_order_relaxed) != prefetch.stamp;
 }
 
 template <template <typename Tag> typename Policy>
@@ -86,9 +87,9 @@ std::unique_ptr<Directory> with_narrowest_tags(const CacheSetup& setup, Storage&
   return std::make_unique<Policy<std::uint64_t>>(setup, storage);
 }
 
-std::unique_ptr<Directory> make_direct(const CacheSetup& setup, Storage& storage);
-std::unique_ptr<Directory> make_lru(const CacheSetup& setup, Storage& storage);
-std::unique_ptr<Directory> make_lfu(const CacheSetup& setup, Storage& storage);
-std::unique_ptr<Directory> make_adaptive(const CacheSetup& setup, Storage& storage);
+#define EMBCACHE_DECLARE_MAKER(enumerator, name, ...) \
+  std::unique_ptr<Directory> make_##name(const CacheSetup& setup, Storage& storage);
+EMBCACHE_POLICIES(EMBCACHE_DECLARE_MAKER)
+#undef EMBCACHE_DECLARE_MAKER
 
 }  // namespace embcache::detail::cpu

@@ -13,8 +13,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "kernels/float16.h"
-#include "kernels/row_format.h"
+#include "embcache/detail/float16.h"
+#include "embcache/detail/row_format.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace embcache::detail::cpu::HWY_NAMESPACE {

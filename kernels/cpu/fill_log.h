@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "embcache/detail/memory_prefetch.h"
 #include "kernels/backend.h"
-#include "kernels/cpu/prefetch.h"
 #include "kernels/cpu/row_math.h"
 #include "kernels/cpu/set_search.h"
 

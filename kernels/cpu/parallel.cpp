@@ -1,4 +1,4 @@
-#include "kernels/cpu/parallel.h"
+#include "embcache/detail/parallel.h"
 
 #include <omp.h>
 

@@ -8,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 
 namespace embcache::detail::cpu {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "kernels/cpu/parallel.h"
+#include "embcache/detail/parallel.h"
 #include "kernels/cpu/set_search.h"
 
 namespace embcache::detail::cpu {

@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "embcache/detail/memory_prefetch.h"
 #include "kernels/backend.h"
-#include "kernels/cpu/prefetch.h"
 
 namespace embcache::detail::cpu {
 

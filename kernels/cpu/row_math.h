@@ -4,8 +4,8 @@
 
 #include <cstddef>
 
-#include "kernels/row_format.h"
-#include "kernels/stochastic_rounding.h"
+#include "embcache/detail/row_format.h"
+#include "embcache/detail/update_math.h"
 
 namespace embcache::detail::cpu {
 

@@ -14,8 +14,8 @@
 #include <cstdint>
 #include <span>
 
-#include "kernels/cpu/parallel.h"
-#include "kernels/cpu/prefetch.h"
+#include "embcache/detail/memory_prefetch.h"
+#include "embcache/detail/parallel.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace embcache::detail::cpu::HWY_NAMESPACE {

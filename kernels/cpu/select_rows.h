@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/cpu/parallel.h"
+#include "embcache/detail/parallel.h"
 #include "kernels/views.h"
 
 namespace embcache::detail::cpu {

@@ -26,14 +26,15 @@ class SetAssociative {
                found);
   }
 
-  std::int64_t probe(const Round round, std::span<const Request> requests, std::int32_t* found) {
+  std::int64_t probe(const Prefetch prefetch, std::span<const Request> requests,
+                     std::int32_t* found) {
     find(requests, found, /*will_stamp=*/true);
     std::int64_t first_hits = 0;
     // A stamp of no way takes the misses, which saves a mispredicted branch.
-    std::uint32_t ignored = round.stamp;
+    std::uint32_t ignored = prefetch.stamp;
     for (const std::int32_t slot : std::span(found, requests.size())) {
       std::uint32_t* const own = opaque(&stamp(std::max(slot, 0)));
-      first_hits += restamp(*opaque(slot < 0 ? &ignored : own), round) ? 1 : 0;
+      first_hits += restamp(*opaque(slot < 0 ? &ignored : own), prefetch) ? 1 : 0;
     }
     return first_hits;
   }
@@ -49,13 +50,13 @@ class SetAssociative {
   }
 
   // Gives `slot` to the one key that `requests` ask for.
-  void insert(const Round& round, std::int64_t slot, std::span<const Request> requests,
+  void insert(const Prefetch& prefetch, std::int64_t slot, std::span<const Request> requests,
               FillLog& log) {
     log.inserted(requests[0].key, slot, key_of(tag(slot)));
     tag(slot) = tag_of<Tag>(requests[0].key);
-    stamp(slot) = round.stamp;
+    stamp(slot) = prefetch.stamp;
     for (const Request& request : requests) {
-      round.slots[request.position] = static_cast<std::int32_t>(slot);
+      prefetch.slots[request.position] = static_cast<std::int32_t>(slot);
     }
   }
 

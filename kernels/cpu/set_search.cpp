@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/cpu/prefetch.h"
+#include "embcache/detail/memory_prefetch.h"
 #include "kernels/cpu/tie_order.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -144,14 +144,14 @@ void age_and_rank_set(std::uint16_t* HWY_RESTRICT histories, std::uint32_t* HWY_
   }
 }
 
-std::uint32_t match_prints(const std::uint32_t* ghosts, std::uint32_t print) {
+std::uint32_t match_fingerprints(const std::uint32_t* ghosts, std::uint32_t fingerprint) {
   const hn::CappedTag<std::uint32_t, 16> d;
   std::uint32_t matches = 0;
   for (std::size_t way = 0; way < kWays; way += hn::Lanes(d)) {
     const auto words = hn::LoadU(d, ghosts + way);
-    const auto has_print = hn::Eq(hn::ShiftRight<16>(words), hn::Set(d, print));
+    const auto has_fingerprint = hn::Eq(hn::ShiftRight<16>(words), hn::Set(d, fingerprint));
     std::array<std::uint8_t, 8> bits{};
-    hn::StoreMaskBits(d, hn::AndNot(hn::Eq(words, hn::Zero(d)), has_print), bits.data());
+    hn::StoreMaskBits(d, hn::AndNot(hn::Eq(words, hn::Zero(d)), has_fingerprint), bits.data());
     matches |= static_cast<std::uint32_t>(bits[0] | bits[1] << 8) << way;
   }
   return matches;
@@ -170,7 +170,7 @@ HWY_EXPORT(order_costs);
 HWY_EXPORT(cheapest_way);
 HWY_EXPORT(order_ranks);
 HWY_EXPORT(age_and_rank_set);
-HWY_EXPORT(match_prints);
+HWY_EXPORT(match_fingerprints);
 
 const TieOrder& tie_order() {
   static const TieOrder kTies;
@@ -237,8 +237,8 @@ WayOrder lowest_first(const std::uint32_t* ranks, std::size_t count) {
   return order;
 }
 
-std::uint32_t find_ghosts(const std::uint32_t* ghosts, std::uint32_t print) {
-  return HWY_DYNAMIC_DISPATCH(match_prints)(ghosts, print);
+std::uint32_t find_ghosts(const std::uint32_t* ghosts, std::uint32_t fingerprint) {
+  return HWY_DYNAMIC_DISPATCH(match_fingerprints)(ghosts, fingerprint);
 }
 
 }  // namespace embcache::detail::cpu

@@ -69,7 +69,7 @@ SetRanks age_and_rank(std::uint16_t* histories, std::uint32_t* ghosts, unsigned 
 // Ways by rising eviction_rank. Only the first `count` are filled in: most sets need one a batch.
 WayOrder lowest_first(const std::uint32_t* ranks, std::size_t count);
 
-// A bit for each of a set's ghosts that has this print.
-std::uint32_t find_ghosts(const std::uint32_t* ghosts, std::uint32_t print);
+// A bit for each of a set's ghosts that has this fingerprint.
+std::uint32_t find_ghosts(const std::uint32_t* ghosts, std::uint32_t fingerprint);
 
 }  // namespace embcache::detail::cpu

@@ -5,8 +5,8 @@
 #include <thread>
 #include <utility>
 
+#include "embcache/detail/parallel.h"
 #include "kernels/cpu/backend.h"
-#include "kernels/cpu/parallel.h"
 
 namespace embcache::detail::cpu {
 namespace {

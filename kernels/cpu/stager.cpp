@@ -29,7 +29,7 @@ void Stager::collect(const Misses& misses) {
   collected_ += misses.bypass_count;
 }
 
-std::int64_t Stager::list(const Round& round) {
+std::int64_t Stager::list(const Prefetch& prefetch) {
   const std::span<Bypass> by_key = radix_sort<&Bypass::key>(
       std::span(noted_, std::exchange(collected_, 0)), spare_, total_keys_);
   Bypass* const listed = by_key.data() == noted_ ? spare_ : noted_;
@@ -37,15 +37,15 @@ std::int64_t Stager::list(const Round& round) {
   std::ranges::partition_copy(by_key, listed + (std::ssize(by_key) - singles), listed, is_single);
   listed_ = listed;
   if (staging_.segments > 0) {
-    staging_.counts[staging_.segment_of(round.stamp)] =
+    staging_.counts[staging_.segment_of(prefetch.stamp)] =
         std::min<std::size_t>(by_key.size(), staging_.rows);
   }
   return std::ssize(by_key);
 }
 
-void Stager::place(const Round& round, const Directory& directory, const Range& range,
+void Stager::place(const Prefetch& prefetch, const Directory& directory, const Range& range,
                    FillLog& log) const {
-  const std::int64_t first = std::int64_t{staging_.segment_of(round.stamp)} * staging_.rows;
+  const std::int64_t first = std::int64_t{staging_.segment_of(prefetch.stamp)} * staging_.rows;
   for (std::int64_t i = range.begin; i < range.end; ++i) {
     const Bypass& bypass = listed_[i];
     const bool has_room = i < staging_.rows;
@@ -66,13 +66,13 @@ void Stager::place(const Round& round, const Directory& directory, const Range& 
       log.served_from_staging(bypass.request_count);
     }
     for (const Request& request : std::span(bypass.requests, bypass.request_count)) {
-      round.slots[request.position] = slot;
+      prefetch.slots[request.position] = slot;
       if (!has_room) log.unserved(bypass.key);
     }
   }
 }
 
-void Stager::settle(const Range& range, FillLog& log) const {
+void Stager::write_back(const Range& range, FillLog& log) const {
   for (std::int64_t i = range.begin; i < range.end; ++i) {
     const std::int64_t slot = staging_.first_slot + i;
     if (cached_.is_dirty[slot] == 0) continue;

@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "embcache/detail/parallel.h"
 #include "kernels/cpu/directory.h"
-#include "kernels/cpu/parallel.h"
 
 namespace embcache::detail::cpu {
 
@@ -18,14 +18,14 @@ class Stager {
 
   // On one thread: `collect` for each worker in turn, and then `list`, which returns their number.
   void collect(const Misses& misses);
-  std::int64_t list(const Round& round);
+  std::int64_t list(const Prefetch& prefetch);
 
   // Threads may each take a range of the list.
-  void place(const Round& round, const Directory& directory, const Range& range,
+  void place(const Prefetch& prefetch, const Directory& directory, const Range& range,
              FillLog& log) const;
 
   // Sends the updated rows of a range of staged slots to the weights and to their other copies.
-  void settle(const Range& range, FillLog& log) const;
+  void write_back(const Range& range, FillLog& log) const;
 
  private:
   StagingView staging_;

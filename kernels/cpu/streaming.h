@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/cpu/prefetch.h"
+#include "embcache/detail/memory_prefetch.h"
 
 namespace embcache::detail::cpu {
 

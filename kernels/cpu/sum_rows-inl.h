@@ -13,9 +13,9 @@
 #include <array>
 #include <cstdint>
 
+#include "embcache/detail/parallel.h"
 #include "kernels/cpu/elements-inl.h"
 #include "kernels/cpu/opaque.h"
-#include "kernels/cpu/parallel.h"
 #include "kernels/cpu/row_window-inl.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 
 #include "kernels/cuda/backend.h"
@@ -103,17 +104,14 @@ void fill(const Device& device, void* destination, std::byte value, std::size_t 
 
 std::unique_ptr<CacheEngine> make_cache(const CacheSetup& setup, Storage& storage) {
   const CurrentDevice current(setup.device.ordinal);
-  switch (setup.options.policy) {
-    case Policy::kDirect:
-      return make_direct(setup, storage);
-    case Policy::kLru:
-      return make_lru(setup, storage);
-    case Policy::kLfu:
-      return make_lfu(setup, storage);
-    case Policy::kAdaptive:
-    case Policy::kLookahead:
-      return make_adaptive(setup, storage);
-  }
+  const std::int64_t most = setup.options.max_indices;
+  const std::size_t cub_bytes =
+      sorts(setup.options) ? std::max(sort_pairs_bytes(most, 64), encode_runs_bytes(most)) : 0;
+  const CacheArrays arrays = lay_out_arrays(setup, storage, cub_bytes);
+#define EMBCACHE_MAKE(enumerator, name, ...) \
+  if (setup.options.policy == Policy::enumerator) return make_##name(setup, arrays);
+  EMBCACHE_POLICIES(EMBCACHE_MAKE)
+#undef EMBCACHE_MAKE
   refuse("unknown cache policy");
 }
 

@@ -2,14 +2,16 @@
 
 #include <memory>
 
+#include "embcache/detail/policies.h"
 #include "kernels/backend.h"
+#include "kernels/cuda/cache_arrays.h"
 
 namespace embcache::detail::cuda {
 
-std::unique_ptr<CacheEngine> make_direct(const CacheSetup& setup, Storage& storage);
-std::unique_ptr<CacheEngine> make_lru(const CacheSetup& setup, Storage& storage);
-std::unique_ptr<CacheEngine> make_lfu(const CacheSetup& setup, Storage& storage);
-std::unique_ptr<CacheEngine> make_adaptive(const CacheSetup& setup, Storage& storage);
+#define EMBCACHE_DECLARE_MAKER(enumerator, name, ...) \
+  std::unique_ptr<CacheEngine> make_##name(const CacheSetup& setup, const CacheArrays& arrays);
+EMBCACHE_POLICIES(EMBCACHE_DECLARE_MAKER)
+#undef EMBCACHE_DECLARE_MAKER
 
 void lookup(const Device& device, const LookupView& view, Stream stream);
 std::unique_ptr<BackwardEngine> make_backward(const BackwardSetup& setup, Storage& storage);

@@ -25,43 +25,36 @@ std::int64_t copy_blocks_for(const CacheOptions& options, const ResidentGrid& gr
                                     : grid.most_blocks(kBlocksPerMultiprocessor / 2);
 }
 
-// The policies that stage rows keep shorter stamps of their own.
-bool locks_by_stamp(const CacheOptions& options) {
-  return options.pipeline_depth > 0 && !stages_rows(options.policy);
-}
-
-Search search_for(Policy policy, bool has_prints) {
-  if (policy == Policy::kDirect) return Search::kOneWay;
-  return has_prints ? Search::kByPrints : Search::kByTags;
+Search search_for(Policy policy, bool has_fingerprints) {
+  if (ways_of(policy) == 1) return Search::kOneWay;
+  return has_fingerprints ? Search::kByFingerprints : Search::kByTags;
 }
 
 auto assign_kernel_for(const CacheView& cache) {
   if (cache.search == Search::kOneWay) return assign_slots_kernel<Search::kOneWay>;
   if (cache.search == Search::kByTags) return assign_slots_kernel<Search::kByTags>;
-  return assign_slots_kernel<Search::kByPrints>;
+  return assign_slots_kernel<Search::kByFingerprints>;
 }
 
 }  // namespace
 
-Engine::Engine(const CacheSetup& setup, Storage& storage, const Metadata& metadata)
+Engine::Engine(const CacheSetup& setup, const CacheArrays& arrays)
     : ordinal_(setup.device.ordinal),
       slots_(setup.options.sets * ways_of(setup.options.policy)),
       resident_grid_(ordinal_),
       copy_blocks_(copy_blocks_for(setup.options, resident_grid_)),
       cache_{.tables = setup.tables,
              .sets = Divisor(setup.options.sets),
-             .search = search_for(setup.options.policy, metadata.has_prints),
+             .search = search_for(setup.options.policy, arrays.fingerprints != nullptr),
              .pipeline_depth = setup.options.pipeline_depth,
-             .tags = storage.metadata<std::uint64_t>(slots_),
-             .prints = storage.metadata<std::uint8_t>(metadata.has_prints ? slots_ : 0),
-             .now = storage.metadata<std::uint64_t>(1),
-             .stamps = storage.metadata<Stamp>(
-                 metadata.has_stamps || locks_by_stamp(setup.options) ? slots_ : 0),
+             .tags = arrays.tags,
+             .fingerprints = arrays.fingerprints,
+             .now = arrays.now,
+             .stamps = arrays.stamps,
              .cached = setup.cached,
              .staging = setup.staging,
-             .fills = storage.scratch<Fill>(
-                 std::min(setup.options.max_indices, slots_ + setup.staging.rows)),
-             .fill_count = storage.scratch<unsigned>(1),
+             .fills = arrays.fills,
+             .fill_count = arrays.fill_count,
              .tally = setup.tally} {}
 
 void Engine::fill(const BatchView& batch, std::int32_t* slots, Stream stream) {
@@ -112,7 +105,7 @@ void Engine::flush(Stream stream) {
   launch(flush_kernel, thread_per_item(slots_), stream, cache_, 0, slots_);
 }
 
-void Engine::settle_staged(Stream stream) {
+void Engine::write_back_staged(Stream stream) {
   const CurrentDevice current(ordinal_);
   const std::int64_t staged = cache_.staging.slots();
   launch(flush_kernel, thread_per_item(staged), stream, cache_, slots_, slots_ + staged);

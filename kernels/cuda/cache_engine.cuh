@@ -18,18 +18,12 @@ class Engine : public CacheEngine {
   void probe(const BatchView& batch, std::int32_t* slots, Probe which, Stream stream) final;
   void flush(Stream stream) final;
   void announce(const BatchView& /*batch*/, Stream /*stream*/) override {}
-  void settle_staged(Stream stream) final;
+  void write_back_staged(Stream stream) final;
 
   const CacheView& cache() const { return cache_; }
 
  protected:
-  // What the prefetch needs beside the tags.
-  struct Metadata {
-    bool has_stamps = false;
-    bool has_prints = false;
-  };
-
-  Engine(const CacheSetup& setup, Storage& storage, const Metadata& metadata);
+  Engine(const CacheSetup& setup, const CacheArrays& arrays);
 
   // Its first kernel calls begin_batch. It stamps the hits, and admits keys through `insert`.
   // Indices get their slots here, or are left pending, or else wait for assign_slots.

@@ -96,7 +96,7 @@ __device__ __forceinline__ void insert(const CacheView& cache, const BlockTally&
     fill = fill_of(cache, key, slot);
     old_tag = cache.tags[slot];
     cache.tags[slot] = tag_of(key);
-    if (cache.prints != nullptr) cache.prints[slot] = print_of(key);
+    if (cache.fingerprints != nullptr) cache.fingerprints[slot] = fingerprint_of(key);
     cache.stamp(slot);
     if (cache.cached.is_dirty != nullptr && cache.cached.is_dirty[slot] != 0) {
       cache.cached.is_dirty[slot] = 0;

@@ -1,4 +1,4 @@
-#include "kernels/dense_work.h"
+#include "embcache/detail/dense_work.h"
 
 #include "kernels/cuda/backend.h"
 #include "kernels/cuda/launch.cuh"

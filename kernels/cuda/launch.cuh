@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "kernels/arithmetic.h"
-#include "kernels/cuda/runtime.h"
+#include "embcache/detail/arithmetic.h"
+#include "embcache/detail/cuda_handles.h"
+#include "embcache/detail/launch_count.h"
 #include "kernels/cuda/warp.cuh"
-#include "kernels/launch_count.h"
 #include "kernels/require.h"
 
 namespace embcache::detail::cuda {

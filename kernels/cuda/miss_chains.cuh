@@ -20,33 +20,6 @@
 
 namespace embcache::detail::cuda {
 
-// A position in the batch plus one, so that zero is none.
-using Link = unsigned;
-
-// A distinct missing key, kept at the position of the index that stands for it.
-struct alignas(16) Miss {
-  std::int64_t key;
-  Link next;      // In its set's chain.
-  unsigned cell;  // Of the hash table.
-};
-
-struct ChainState {
-  std::uint64_t last_stamp;  // See begin_batch.
-  Stamp keyless_stamp;       // Keyless indices count as one more unique index.
-  unsigned missed_set_count;
-};
-
-// Each prefetch leaves `cells`, `heads` and the count of sets at zero, by undoing what it wrote.
-struct MissChains {
-  Link* cells;  // At most half full.
-  unsigned cell_count;
-  Link* heads;  // For each set.
-  std::uint32_t* missed_sets;
-  Miss* misses;
-  std::int32_t* new_slots;  // Beside the misses.
-  ChainState* state;
-};
-
 // Whether this call is the one that gave the word its stamp. Looking first keeps a popular row's
 // blocks from queuing on it.
 __device__ __forceinline__ bool renew(Stamp* word, Stamp stamp) {
@@ -81,7 +54,7 @@ struct KeyInBlock {
 // A thread per index. Hits get their slots. One thread acts for all of a block's indices that have
 // the same key, so the hottest row costs at most an atomic a block.
 template <typename Policy>
-__global__ void __launch_bounds__(kBlockThreads, Policy::kSearch == Search::kByPrints
+__global__ void __launch_bounds__(kBlockThreads, Policy::kSearch == Search::kByFingerprints
                                                      ? kBlocksOfLightThreads
                                                      : kBlocksPerMultiprocessor)
     chain_misses_kernel(CacheView cache, const BatchView batch, const MissChains chains,

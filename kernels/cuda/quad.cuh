@@ -3,8 +3,8 @@
 // and loading is apart from widening, so that several loads can be in flight.
 #pragma once
 
+#include "embcache/detail/update_math.h"
 #include "kernels/cuda/chunk.cuh"
-#include "kernels/stochastic_rounding.h"
 
 namespace embcache::detail::cuda {
 

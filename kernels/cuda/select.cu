@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "embcache/detail/upload.h"
 #include "kernels/cuda/backend.h"
 #include "kernels/cuda/launch.cuh"
-#include "kernels/upload.h"
 #include "kernels/workspace.h"
 
 namespace embcache::detail::cuda {

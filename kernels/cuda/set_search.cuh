@@ -1,4 +1,4 @@
-// The operations on 32-way sets. All but the search by print are warp-wide.
+// The operations on 32-way sets. All but the search by fingerprint are warp-wide.
 #pragma once
 
 #include <cstdint>
@@ -15,22 +15,24 @@ __device__ __forceinline__ std::int64_t key_of(std::uint64_t tag) {
 }
 
 // A byte of a key's hash, kept for each way beside the tags. Zero is an empty way's.
-__device__ __forceinline__ std::uint8_t print_of(std::int64_t key) {
+__device__ __forceinline__ std::uint8_t fingerprint_of(std::int64_t key) {
   const auto byte = static_cast<std::uint8_t>(mix(key) >> 56);
   return byte != 0 ? byte : 1;
 }
 
-// The key's slot, or kNoSlot. A set's prints are one 32-byte sector where its tags are eight, and
-// only the ways that have the key's print are looked at. A full set has a wrong one 1 time in 8.
-__device__ __forceinline__ std::int32_t find_slot_by_print(const std::uint8_t* prints,
-                                                           const std::uint64_t* tags,
-                                                           const Divisor& sets, std::int64_t key) {
+// The key's slot, or kNoSlot. A set's fingerprints are one 32-byte sector where its tags are eight,
+// and only the ways that have the key's fingerprint are looked at. A full set has a wrong one 1
+// time in 8.
+__device__ __forceinline__ std::int32_t find_slot_by_fingerprint(const std::uint8_t* fingerprints,
+                                                                 const std::uint64_t* tags,
+                                                                 const Divisor& sets,
+                                                                 std::int64_t key) {
   if (key == kNoKey) return kNoSlot;
   const std::uint32_t first_slot = set_of(key, sets) * kWays;
-  const uint4 low = __ldg(reinterpret_cast<const uint4*>(prints + first_slot));
-  const uint4 high = __ldg(reinterpret_cast<const uint4*>(prints + first_slot) + 1);
+  const uint4 low = __ldg(reinterpret_cast<const uint4*>(fingerprints + first_slot));
+  const uint4 high = __ldg(reinterpret_cast<const uint4*>(fingerprints + first_slot) + 1);
   const unsigned words[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
-  const unsigned wanted = print_of(key) * 0x01010101U;
+  const unsigned wanted = fingerprint_of(key) * 0x01010101U;
 
   unsigned matches = 0;  // Bit 8 * b + w is for byte b of word w.
 #pragma unroll

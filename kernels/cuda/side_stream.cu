@@ -1,8 +1,8 @@
 #include <exception>
 #include <memory>
 
+#include "embcache/detail/cuda_handles.h"
 #include "kernels/cuda/backend.h"
-#include "kernels/cuda/runtime.h"
 
 namespace embcache::detail::cuda {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/cache_engine.cuh"
 #include "kernels/cuda/sort_free_prefetch.cuh"
+#include "kernels/cuda/sorted_engine.cuh"
 
 namespace embcache::detail::cuda {
 
@@ -11,19 +12,8 @@ namespace embcache::detail::cuda {
 template <typename Policy>
 class ChainingEngine : public Engine {
  public:
-  ChainingEngine(const CacheSetup& setup, Storage& storage, const Policy& policy)
-      : Engine(setup, storage, {.has_stamps = kByPrints, .has_prints = kByPrints}),
-        policy_(policy),
-        sets_(setup.options.sets) {
-    const std::int64_t capacity = setup.options.max_indices;
-    chains_ = {.cells = storage.zeroed_scratch<Link>(2 * capacity),
-               .cell_count = static_cast<unsigned>(2 * capacity),
-               .heads = storage.metadata<Link>(sets_),
-               .missed_sets = storage.scratch<std::uint32_t>(std::min(capacity, sets_)),
-               .misses = storage.scratch<Miss>(capacity),
-               .new_slots = storage.scratch<std::int32_t>(capacity),
-               .state = storage.zeroed_scratch<ChainState>(1)};
-  }
+  ChainingEngine(const CacheSetup& setup, const CacheArrays& arrays, const Policy& policy)
+      : Engine(setup, arrays), policy_(policy), sets_(setup.options.sets), chains_(arrays.chains) {}
 
  protected:
   PendingSlots chain_misses(const BatchView& batch, std::int32_t* slots, bool hits_may_be_gone,
@@ -41,11 +31,9 @@ class ChainingEngine : public Engine {
   const MissChains& chains() const { return chains_; }
 
  private:
-  static constexpr bool kByPrints = Policy::kSearch == Search::kByPrints;
-
   Policy policy_;
   std::int64_t sets_;
-  MissChains chains_{};
+  MissChains chains_;
 };
 
 // For a policy that only ranks ways and admits keys.
@@ -63,5 +51,13 @@ class SortFreeEngine final : public ChainingEngine<Policy> {
     return pending;
   }
 };
+
+// Under the algorithm that the options ask for.
+template <typename Policy>
+std::unique_ptr<CacheEngine> make_ranking_engine(const CacheSetup& setup, const CacheArrays& arrays,
+                                                 const Policy& policy) {
+  if (sorts(setup.options)) return std::make_unique<SortedEngine<Policy>>(setup, arrays, policy);
+  return std::make_unique<SortFreeEngine<Policy>>(setup, arrays, policy);
+}
 
 }  // namespace embcache::detail::cuda

@@ -9,7 +9,7 @@
 namespace embcache::detail::cuda {
 
 struct StampsHits {
-  static constexpr Search kSearch = Search::kByPrints;
+  static constexpr Search kSearch = Search::kByFingerprints;
 
   __device__ __forceinline__ bool mark_hit(const CacheView& cache, std::int32_t slot,
                                            Stamp stamp) const {

@@ -3,7 +3,6 @@
 //
 // A Policy is a by-value view with:
 //   kPriorityBits                    how many bits `touch` returns
-//   kReadsStamps
 //   touch(key, occurrences)          once per distinct key; a miss with a lower result goes first
 // and, for fill_sets_kernel, what fill_set.cuh asks for.
 #pragma once
@@ -20,14 +19,6 @@ EMBCACHE_HOST_DEVICE std::uint64_t keyless_mark(const TablesView& tables) {
 EMBCACHE_HOST_DEVICE std::uint64_t padding_mark(const TablesView& tables) {
   return keyless_mark(tables) + 1;
 }
-
-struct SortedView {
-  Pairs unsorted;  // The values are always 0, 1, 2, ...
-  Pairs sorted;
-  Pairs distinct;  // Rising keys, each with its occurrences.
-  std::int32_t* distinct_count;
-  std::uint64_t no_miss;  // Sorts after every miss.
-};
 
 // Of the misses once they are sorted.
 template <typename Policy>

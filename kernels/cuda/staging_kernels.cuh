@@ -11,19 +11,6 @@
 
 namespace embcache::detail::cuda {
 
-// A key of the batch that is left without a way.
-struct alignas(16) Bypass {
-  std::uint64_t entry;    // As StagingView has it. No two are equal.
-  std::int32_t old_slot;  // The way that a hit lost, or a miss's pending slot.
-};
-
-struct Bypasses {
-  Bypass* list;     // In any order, and then in sorted tiles.
-  Bypass* runs;     // The same, in sorted runs.
-  unsigned* count;  // Zero between prefetches.
-  unsigned* merged_count;
-};
-
 inline constexpr unsigned kBypassTile = kBlockThreads;
 
 // A power of two.

@@ -1,7 +1,7 @@
 // The lanes that share a row. Narrow rows get small teams, so a warp works on several at once.
 #pragma once
 
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 #include "kernels/cuda/warp.cuh"
 
 namespace embcache::detail::cuda {

@@ -10,9 +10,7 @@
 #include "bench/suites/parameters.h"
 #include "bench/text.h"
 #include "bench/usage_error.h"
-#include "kernels/cache_stages.h"
-#include "kernels/cache_state.h"
-#include "kernels/tally.h"
+#include "embcache/detail/cache_stages.h"
 #include "python/src/host_indices.h"
 
 namespace embcache::python {
@@ -112,12 +110,6 @@ OptimizerOptions optimizer_options(const Config& config) {
       .max_indices = config.integer("max_indices")};
 }
 
-std::span<std::byte> tally_of(Cache& cache) {
-  const detail::CacheSetup& setup = detail::CacheState::of(cache).parts.setup;
-  if (setup.tally == nullptr) return {};
-  return std::as_writable_bytes(std::span(setup.tally, detail::tally_size(setup.tables.count)));
-}
-
 }  // namespace
 
 CachedTables::CachedTables(const Device& device, const std::vector<Shape>& shapes,
@@ -132,7 +124,7 @@ CachedTables::CachedTables(const Device& device, const std::vector<Shape>& shape
       optimizer_options_(optimizer_options(config)),
       recent_(options_.pipeline_depth + 1),
       probed_slots_(device, Placement::kDevice, options_.max_indices * sizeof(std::int32_t)),
-      tally_(tally_of(cache_)),
+      tally_(detail::tally_of(cache_)),
       tally_before_prefetch_(device, Placement::kDevice, tally_.size()),
       tally_before_reset_(device, Placement::kDevice, tally_.size()) {
   if (config.text("optimizer") != "none") optimizer_.emplace(tables_, optimizer_options_);
@@ -303,11 +295,7 @@ void CachedTables::set_learning_rate(float learning_rate, Stream stream) {
 }
 
 Counters CachedTables::counters_before_last_prefetch(Stream stream) const {
-  std::vector<detail::Count> tally(
-      detail::tally_size(static_cast<int>(tables_.options().tables.size())));
-  copy_bytes(device(), tally.data(), tally_before_prefetch_.data(), tally_.size(), stream);
-  synchronize(device(), stream);
-  return detail::counters_from(tally, options_.policy);
+  return detail::counters_in(cache_, tally_before_prefetch_.data(), stream);
 }
 
 void CachedTables::read_momentum(std::size_t table, std::span<float> to, Stream stream) const {

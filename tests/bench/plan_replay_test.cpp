@@ -9,7 +9,7 @@
 
 #include "bench/plan/cache_replay.h"
 #include "bench/plan/optimum.h"
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 #include "tests/support/policies.h"
 #include "tests/support/refuses.h"
 

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "kernels/cache_stages.h"
+#include "embcache/detail/cache_stages.h"
 #include "tests/support/cache_rig.h"
 #include "tests/support/property.h"
 #include "tests/support/refuses.h"

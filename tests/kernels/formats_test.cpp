@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "kernels/row_format.h"
+#include "embcache/detail/row_format.h"
 #include "tests/support/property.h"
 #include "tests/support/refuses.h"
 #include "tests/support/scenario.h"

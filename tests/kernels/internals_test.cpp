@@ -1,12 +1,12 @@
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 #include <random>
 
+#include "embcache/detail/float16.h"
 #include "kernels/cpu/set_search.h"
-#include "kernels/float16.h"
 #include "tests/support/cache_rig.h"
 #include "tests/support/refuses.h"
 

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "kernels/float16.h"
+#include "embcache/detail/float16.h"
 #include "tests/support/cache_rig.h"
 
 namespace embcache::testing {

@@ -5,7 +5,7 @@
 
 #include <stdexcept>
 
-#include "kernels/dense_work.h"
+#include "embcache/detail/dense_work.h"
 #include "tests/support/scenario.h"
 
 namespace embcache::testing {

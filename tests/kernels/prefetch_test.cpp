@@ -1,7 +1,7 @@
 // Batches that are hard on the way a prefetch finds and groups its misses.
 #include <algorithm>
 
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 #include "tests/support/cache_rig.h"
 
 namespace embcache::testing {
@@ -56,7 +56,7 @@ TEST_P(Prefetch, OneRowIsAWholeBatch) {
 }
 
 TEST_P(Prefetch, KeysWhoseHashesStartAlikeShareASet) {
-  // These all have one print in a GPU's sets: the one that stands in for zero.
+  // These all have one fingerprint in a GPU's sets: the one that stands in for zero.
   std::vector<std::int64_t> rows;
   for (std::int64_t row = 0; rows.size() < 48; ++row) {
     if (detail::mix(row) >> 56 <= 1) rows.push_back(row);

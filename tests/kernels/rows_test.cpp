@@ -4,8 +4,8 @@
 #include <cmath>
 #include <vector>
 
-#include "kernels/float16.h"
-#include "kernels/stochastic_rounding.h"
+#include "embcache/detail/float16.h"
+#include "embcache/detail/update_math.h"
 #include "tests/support/refuses.h"
 
 namespace embcache::testing {

@@ -5,7 +5,7 @@
 
 #include <stdexcept>
 
-#include "kernels/cuda/runtime.h"
+#include "embcache/detail/cuda_handles.h"
 #include "python/src/cached_tables.h"
 #include "python/src/select_call.h"
 #include "tests/simt/runtime.h"

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <vector>
 
-#include "kernels/arithmetic.h"
-#include "kernels/cuda/runtime.h"
+#include "embcache/detail/arithmetic.h"
+#include "embcache/detail/cuda_handles.h"
 #include "tests/simt/runtime.h"
 
 namespace embcache::detail::cuda {

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "bench/measure/stream_gate.h"
-#include "kernels/dense_work.h"
+#include "embcache/detail/dense_work.h"
 #include "tests/simt/runtime.h"
 #include "tests/support/command.h"
 

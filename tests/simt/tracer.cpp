@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/launch_count.h"
+#include "embcache/detail/launch_count.h"
 #include "profiling/device_tracer.h"
 #include "tests/simt/runtime.h"
 

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "kernels/cache_stages.h"
+#include "embcache/detail/cache_stages.h"
 #include "kernels/cache_state.h"
 #include "kernels/cuda/cache_engine.cuh"
 #include "tests/support/cache_rig.h"
@@ -209,8 +209,8 @@ TEST_F(Sectors, UnalignedRowsAreWrittenBackWithoutGaps) {
           traffic_of_prefetch(cache, one_bag(kDirty, kDirty)).back();
       update(one_bag(kDirty, kDirty));
       const simt::LaunchTraffic flush = simt::traffic_of([&] { cache.flush(); }).at(0);
-      // A row is almost 16 sectors, and each store may straddle one more. With gaps it would be 32 or
-      // more.
+      // A row is almost 16 sectors, and each store may straddle one more. With gaps it would be 32
+      // or more.
       for (const std::int64_t writes : {eviction.host_sector_writes, flush.host_sector_writes}) {
         EXPECT_GT(writes, 15 * kDirty) << dim;
         EXPECT_LE(writes, 22 * kDirty) << dim;

@@ -12,7 +12,7 @@ constexpr std::int64_t kSampledSets = 64;
 constexpr std::array kLowestCounts = {4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56};
 constexpr std::array kLowestAges = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512};
 
-bool have_one_print(std::int64_t a, std::int64_t b) {
+bool have_one_fingerprint(std::int64_t a, std::int64_t b) {
   return a >= 0 && model_hash(a) >> 48 == model_hash(b) >> 48;
 }
 
@@ -98,7 +98,7 @@ std::vector<AdaptiveModel::Entry> AdaptiveModel::take_candidates(
   for (const auto& [key, occurrences] : missing) {
     Entry entry;
     for (int place = 31; place >= 0; --place) {
-      if (have_one_print(ghosts.at(place).key, key)) entry = ghosts.at(place);
+      if (have_one_fingerprint(ghosts.at(place).key, key)) entry = ghosts.at(place);
     }
     for (int i = 0; i < occurrences; ++i) use(entry);
     entry = {key, entry.count, 1, now};
@@ -106,7 +106,7 @@ std::vector<AdaptiveModel::Entry> AdaptiveModel::take_candidates(
   }
   for (Entry& ghost : ghosts) {
     for (const auto& [key, occurrences] : missing) {
-      if (!have_one_print(ghost.key, key)) continue;
+      if (!have_one_fingerprint(ghost.key, key)) continue;
       if (set < kSampledSets) ++class_of(ghost).reuses;
       ghost = {};
     }

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "kernels/float16.h"
+#include "embcache/detail/float16.h"
 
 namespace embcache::testing {
 

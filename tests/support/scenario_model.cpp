@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "kernels/stochastic_rounding.h"
+#include "embcache/detail/update_math.h"
 #include "tests/support/scenario.h"
 
 namespace embcache::testing {

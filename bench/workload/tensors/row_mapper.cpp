@@ -4,7 +4,7 @@
 #include <string>
 
 #include "bench/usage_error.h"
-#include "kernels/arithmetic.h"
+#include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench::tensors {
 namespace {

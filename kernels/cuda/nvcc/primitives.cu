@@ -3,7 +3,7 @@
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_run_length_encode.cuh>
 
-#include "kernels/cuda/runtime.h"
+#include "embcache/detail/cuda_handles.h"
 
 namespace embcache::detail::cuda {
 namespace {

@@ -10,7 +10,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "kernels/float16.h"
+#include "embcache/detail/float16.h"
 #include "tests/simt/executor.h"
 #include "tests/simt/runtime.h"
 #include "tests/simt/traffic.h"

@@ -1,12 +1,18 @@
-// Counter-based noise: no state and no order, so every back end and schedule rounds alike.
+// The arithmetic of an update, which every back end and the benches' reference must do alike.
 #pragma once
 
 #include <cstdint>
 
-#include "kernels/row_format.h"
+#include "embcache/detail/row_format.h"
 
 namespace embcache::detail {
 
+// A row's squared gradients go into this many running sums, by column modulo it. The upper half of
+// the sums is then added to the lower until one is left. Warps and CPU vectors both suit that
+// order.
+inline constexpr int kSquareSums = 128;
+
+// Counter-based: no state and no order, so every schedule rounds alike.
 class Noise {
  public:
   EMBCACHE_HOST_DEVICE Noise(std::uint64_t seed, std::uint64_t step, std::int64_t row)

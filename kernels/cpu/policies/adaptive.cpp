@@ -69,7 +69,7 @@ class Adaptive final : public Directory {
 
   std::int64_t key_in(std::int64_t slot) const override { return key_of(tags_[slot]); }
 
-  std::int64_t probe(const Round& round, std::span<const Request> requests,
+  std::int64_t probe(const Prefetch& prefetch, std::span<const Request> requests,
                      std::int32_t* found) override {
     find_slots(TagView<Tag>{tags_}, requests, found);
     for (const Request& request : requests)
@@ -81,26 +81,26 @@ class Adaptive final : public Directory {
       const auto number = static_cast<std::uint32_t>(slot) / kWays;
       const auto way = static_cast<std::uint32_t>(slot) % kWays;
       Set& set = sets_[number];
-      const History before(change_word(set.histories[way], round.is_shared, [](std::uint16_t bits) {
-        return History(bits).used(1).bits();
-      }));
+      const History before(
+          change_word(set.histories[way], prefetch.is_shared,
+                      [](std::uint16_t bits) { return History(bits).used(1).bits(); }));
       if (number < ReuseOdds::kSampledSets && before.age() > 0) reuses.add(before);
 
-      const std::uint64_t hits = change_word(set.hits, round.is_shared, [&](std::uint64_t word) {
-        return std::uint64_t{round.stamp} << kWays | ways_hit(word, round) | 1U << way;
+      const std::uint64_t hits = change_word(set.hits, prefetch.is_shared, [&](std::uint64_t word) {
+        return std::uint64_t{prefetch.stamp} << kWays | ways_hit(word, prefetch) | 1U << way;
       });
-      const bool is_first = (ways_hit(hits, round) >> way & 1) == 0;
+      const bool is_first = (ways_hit(hits, prefetch) >> way & 1) == 0;
       first_hits += is_first ? 1 : 0;
-      if (round.pipeline_depth > 0 && is_first) stamps_[slot] = round.stamp;
+      if (prefetch.pipeline_depth > 0 && is_first) stamps_[slot] = prefetch.stamp;
     }
     return first_hits;
   }
 
-  bool fill(const Round& round, Misses& misses, FillLog& log) override {
-    Visit visit = {round,
+  bool fill(const Prefetch& prefetch, Misses& misses, FillLog& log) override {
+    Visit visit = {prefetch,
                    misses,
                    log,
-                   window_.horizon(round.stamp),
+                   window_.horizon(prefetch.stamp),
                    ClassCounts(odds_->chances),
                    ClassCounts(odds_->reuses)};
     by_set_.for_each(
@@ -115,10 +115,11 @@ class Adaptive final : public Directory {
     return visit.evicted_a_hit;
   }
 
-  void recheck(const Round& round, std::span<const Request> requests, FillLog& log) const override {
-    const int segment = staging_.segment_of(round.stamp);
+  void recheck(const Prefetch& prefetch, std::span<const Request> requests,
+               FillLog& log) const override {
+    const int segment = staging_.segment_of(prefetch.stamp);
     for (const Request& request : requests) {
-      std::int32_t& slot = round.slots[request.position];
+      std::int32_t& slot = prefetch.slots[request.position];
       if (!staging_.is_in_cache(slot) || tags_[slot] == tag_of<Tag>(request.key)) continue;
       slot = staging_.slot_in(segment, request.key);
       slot == kNoSlot ? log.unserved(request.key) : log.served_from_staging(1);
@@ -126,7 +127,7 @@ class Adaptive final : public Directory {
   }
 
   void finish_batch() override {
-    for (int age_class = 0; age_class < History::kAgeClasses; ++age_class) odds_->settle(age_class);
+    for (int age_class = 0; age_class < History::kAgeClasses; ++age_class) odds_->update(age_class);
   }
 
  private:
@@ -138,7 +139,7 @@ class Adaptive final : public Directory {
 
   // What one worker's sets share.
   struct Visit {
-    const Round& round;
+    const Prefetch& prefetch;
     Misses& misses;
     FillLog& log;
     LookaheadWindow::Horizon horizon;
@@ -149,8 +150,8 @@ class Adaptive final : public Directory {
 
   using Ranked = std::span<const Candidates::Candidate>;
 
-  static std::uint32_t ways_hit(std::uint64_t hits, const Round& round) {
-    return hits >> kWays == round.stamp ? static_cast<std::uint32_t>(hits) : 0;
+  static std::uint32_t ways_hit(std::uint64_t hits, const Prefetch& prefetch) {
+    return hits >> kWays == prefetch.stamp ? static_cast<std::uint32_t>(hits) : 0;
   }
 
   void fill_set(Visit& visit, const std::span<const Request> requests) {
@@ -169,13 +170,13 @@ class Adaptive final : public Directory {
     for (std::size_t rank = 0; rank < ranked.size(); ++rank) {
       const Candidates::Candidate& candidate = ranked[rank];
       const Ghost loser = rank < admitted ? insert(visit, victims[rank], candidate)
-                                          : Ghost(Ghost::print_of(candidate.requests->key),
+                                          : Ghost(Ghost::fingerprint_of(candidate.requests->key),
                                                   history_claimed(candidate.claim));
       if (loser.bits() != 0) set.ghosts[oldest_ghosts[rank]] = loser.bits();
     }
     for (std::span<const Request> left = requests; admitted < misses && !left.empty();) {
       const std::span<const Request> same_key = take_key(left);
-      if (visit.round.slots[same_key[0].position] != kNoSlot) continue;
+      if (visit.prefetch.slots[same_key[0].position] != kNoSlot) continue;
       bypass(visit, {same_key[0].key, same_key.data(), static_cast<std::int32_t>(same_key.size())});
     }
     for (int way = 0; number < ReuseOdds::kSampledSets && way < kWays; ++way) {
@@ -192,7 +193,7 @@ class Adaptive final : public Directory {
     unsigned misses = 0;
     for (; !requests.empty(); ++misses) {
       const std::span<const Request> same_key = take_key(requests);
-      const std::uint32_t own = find_ghosts(ghosts.data(), Ghost::print_of(same_key[0].key));
+      const std::uint32_t own = find_ghosts(ghosts.data(), Ghost::fingerprint_of(same_key[0].key));
       returned |= own;
       const History past = own != 0 ? Ghost(ghosts[std::countr_zero(own)]).history() : History();
       const History history = past.used(same_key.size()).after_misses(1);
@@ -211,16 +212,16 @@ class Adaptive final : public Directory {
   // Returns how many of the candidates get a way.
   std::size_t choose_victims(Visit& visit, std::uint32_t number, Ranked ranked,
                              std::array<std::uint32_t, kWays>& ranks, WayOrder& victims) {
-    const Round& round = visit.round;
+    const Prefetch& prefetch = visit.prefetch;
     const std::size_t first_slot = std::size_t{number} * kWays;
     const auto history_in = [&](std::uint32_t way) {
       return History(sets_[number].histories[way]);
     };
     const auto is_locked = [&](std::uint32_t way) {
-      return round.pipeline_depth > 0 && !history_in(way).is_empty() &&
-             short_stamp_locks(stamps_[first_slot + way], round.stamp, round.pipeline_depth);
+      return prefetch.pipeline_depth > 0 && !history_in(way).is_empty() &&
+             short_stamp_locks(stamps_[first_slot + way], prefetch.stamp, prefetch.pipeline_depth);
     };
-    const bool needs_all = round.pipeline_depth > 0 || visit.horizon.known != 0;
+    const bool needs_all = prefetch.pipeline_depth > 0 || visit.horizon.known != 0;
     victims = lowest_first(ranks.data(), needs_all ? kWays : ranked.size());
 
     // A coming use only raises a rank, so the window is asked only until there are enough victims.
@@ -246,7 +247,7 @@ class Adaptive final : public Directory {
       return count;
     };
     const std::size_t without_locks = admitted_by(kWays);
-    if (round.pipeline_depth == 0) return without_locks;
+    if (prefetch.pipeline_depth == 0) return without_locks;
     const std::size_t admitted =
         admitted_by(std::remove_if(victims.begin(), victims.end(), is_locked) - victims.begin());
     visit.log.blocked(static_cast<std::int64_t>(without_locks - admitted));
@@ -259,17 +260,17 @@ class Adaptive final : public Directory {
     Set& set = sets_[first.set];
     const auto slot = static_cast<std::int32_t>(first.set * kWays + way);
     const std::int64_t evicted = key_of(std::exchange(tags_[slot], tag_of<Tag>(first.key)));
-    if ((ways_hit(set.hits, visit.round) >> way & 1) != 0) {
+    if ((ways_hit(set.hits, visit.prefetch) >> way & 1) != 0) {
       bypass(visit, {.key = evicted, .position = slot});
       visit.evicted_a_hit = true;
     } else {
       visit.log.inserted(first.key, slot, evicted);
     }
-    if (visit.round.pipeline_depth > 0) stamps_[slot] = visit.round.stamp;
+    if (visit.prefetch.pipeline_depth > 0) stamps_[slot] = visit.prefetch.stamp;
     for (const Request& request : std::span(&first, candidate.request_count)) {
-      visit.round.slots[request.position] = slot;
+      visit.prefetch.slots[request.position] = slot;
     }
-    return {Ghost::print_of(evicted),
+    return {Ghost::fingerprint_of(evicted),
             History(std::exchange(set.histories[way], history_claimed(candidate.claim).bits()))};
   }
 
@@ -290,6 +291,10 @@ class Adaptive final : public Directory {
 
 std::unique_ptr<Directory> make_adaptive(const CacheSetup& setup, Storage& storage) {
   return with_narrowest_tags<Adaptive>(setup, storage);
+}
+
+std::unique_ptr<Directory> make_lookahead(const CacheSetup& setup, Storage& storage) {
+  return make_adaptive(setup, storage);
 }
 
 }  // namespace embcache::detail::cpu

@@ -28,13 +28,13 @@ class Lfu final : public Directory {
 
   std::int64_t key_in(std::int64_t slot) const override { return key_of(ways_.tag(slot)); }
 
-  std::int64_t probe(const Round& round, std::span<const Request> requests,
+  std::int64_t probe(const Prefetch& prefetch, std::span<const Request> requests,
                      std::int32_t* found) override {
-    const std::int64_t first_hits = ways_.probe(round, requests, found);
+    const std::int64_t first_hits = ways_.probe(prefetch, requests, found);
     const std::span<const std::int32_t> slots(found, requests.size());
     for (const std::int32_t slot : slots) prefetch_line(way_uses_ + std::max(slot, 0));
     for (const std::int32_t slot : slots) {
-      if (!round.is_shared) {
+      if (!prefetch.is_shared) {
         way_uses_[std::max(slot, 0)] += slot != kNoSlot ? 1 : 0;
       } else if (slot != kNoSlot) {
         std::atomic_ref(way_uses_[slot]).fetch_add(1, std::memory_order_relaxed);
@@ -43,7 +43,7 @@ class Lfu final : public Directory {
     return first_hits;
   }
 
-  bool fill(const Round& round, Misses& misses, FillLog& log) override {
+  bool fill(const Prefetch& prefetch, Misses& misses, FillLog& log) override {
     bool evicted_a_hit = false;
     ways_.for_each_set(
         misses,
@@ -52,17 +52,18 @@ class Lfu final : public Directory {
           prefetch_bytes(way_uses_ + std::size_t{request.set} * kWays, kWays * sizeof(*way_uses_));
         },
         [&](std::int64_t first_slot, std::span<const Request> requests) {
-          evicted_a_hit |= fill_set(round, first_slot, requests, log);
+          evicted_a_hit |= fill_set(prefetch, first_slot, requests, log);
           for (const Request& request : requests) {
-            if (round.slots[request.position] == kNoSlot) log.unserved(request.key);
+            if (prefetch.slots[request.position] == kNoSlot) log.unserved(request.key);
           }
         });
     return evicted_a_hit;
   }
 
-  void recheck(const Round& round, std::span<const Request> requests, FillLog& log) const override {
+  void recheck(const Prefetch& prefetch, std::span<const Request> requests,
+               FillLog& log) const override {
     for (const Request& request : requests) {
-      std::int32_t& slot = round.slots[request.position];
+      std::int32_t& slot = prefetch.slots[request.position];
       if (slot == kNoSlot || ways_.tag(slot) == tag_of<Tag>(request.key)) continue;
       slot = kNoSlot;
       log.unserved(request.key);
@@ -75,8 +76,8 @@ class Lfu final : public Directory {
   }
 
  private:
-  bool fill_set(const Round& round, std::int64_t first_slot, std::span<const Request> requests,
-                FillLog& log) {
+  bool fill_set(const Prefetch& prefetch, std::int64_t first_slot,
+                std::span<const Request> requests, FillLog& log) {
     Candidates candidates;
     while (!requests.empty()) {
       const std::span<const Request> same_key = take_key(requests);
@@ -91,7 +92,7 @@ class Lfu final : public Directory {
 
     const std::span<const Candidates::Candidate> ranked = candidates.ranked();
     WayOrder order =
-        victim_order(way_uses_ + first_slot, round.pipeline_depth > 0 ? kWays : ranked.size());
+        victim_order(way_uses_ + first_slot, prefetch.pipeline_depth > 0 ? kWays : ranked.size());
     const auto admitted_by = [&](std::span<const std::uint32_t> victims) {
       std::size_t count = 0;
       while (count < std::min(ranked.size(), victims.size()) &&
@@ -101,9 +102,9 @@ class Lfu final : public Directory {
       return static_cast<std::int64_t>(count);
     };
     std::int64_t admitted = admitted_by(order);
-    if (round.pipeline_depth > 0) {
+    if (prefetch.pipeline_depth > 0) {
       const auto unlocked_end = std::remove_if(order.begin(), order.end(), [&](std::uint32_t way) {
-        return round.locks(ways_.stamp(first_slot + way));
+        return prefetch.locks(ways_.stamp(first_slot + way));
       });
       const std::int64_t without_locks = admitted;
       admitted = admitted_by({order.begin(), unlocked_end});
@@ -114,9 +115,9 @@ class Lfu final : public Directory {
     for (std::int64_t rank = 0; rank < admitted; ++rank) {
       const std::int64_t slot = first_slot + order[rank];
       if (ways_.tag(slot) != 0) *row_uses_.find(key_of(ways_.tag(slot))) = way_uses_[slot];
-      evicted_a_hit |= ways_.stamp(slot) == round.stamp;
+      evicted_a_hit |= ways_.stamp(slot) == prefetch.stamp;
       way_uses_[slot] = ranked[rank].claim;
-      ways_.insert(round, slot, {ranked[rank].requests, ranked[rank].request_count}, log);
+      ways_.insert(prefetch, slot, {ranked[rank].requests, ranked[rank].request_count}, log);
     }
     return evicted_a_hit;
   }

@@ -1,4 +1,4 @@
-// The parts of a prefetch, for timing one at a time. Each call follows Cache::prefetch's contract.
+// The parts of a prefetch, for timing one at a time, and the counts behind a cache's counters.
 #pragma once
 
 #include <embcache/cache.h>
@@ -19,5 +19,10 @@ void probe(Cache& cache, const Batch& batch, std::span<std::int32_t> slots, Stre
 // find them during the fill.
 void fill(Cache& cache, const Batch& batch, std::span<std::int32_t> slots, Stream stream);
 void assign_slots(Cache& cache, const Batch& batch, std::span<std::int32_t> slots, Stream stream);
+
+// In device memory, where a copy of it need not wait. Empty unless the cache is counting.
+std::span<std::byte> tally_of(const Cache& cache);
+// Cache::counters, as of a copy of the tally in device memory.
+Counters counters_in(const Cache& cache, const std::byte* tally, Stream stream);
 
 }  // namespace embcache::detail

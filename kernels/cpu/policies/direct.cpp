@@ -23,34 +23,35 @@ class Direct final : public Directory {
 
   std::int64_t key_in(std::int64_t slot) const override { return key_of(ways_[slot].tag); }
 
-  std::int64_t probe(const Round& round, std::span<const Request> requests,
+  std::int64_t probe(const Prefetch& prefetch, std::span<const Request> requests,
                      std::int32_t* found) override {
     for (const Request& request : requests) prefetch_line(&ways_[request.set]);
-    std::uint32_t ignored = round.stamp;
+    std::uint32_t ignored = prefetch.stamp;
     for (const Request& request : requests) {
       Way& way = ways_[request.set];
       const bool is_hit = way.tag == tag_of<Tag>(request.key);
-      restamp(*(is_hit ? &way.stamp : &ignored), round);
+      restamp(*(is_hit ? &way.stamp : &ignored), prefetch);
       *found++ = is_hit ? static_cast<std::int32_t>(request.set) : kNoSlot;
     }
     return 0;  // FBGEMM leaves this policy's unique counters at zero.
   }
 
-  bool fill(const Round& round, Misses& misses, FillLog& log) override {
+  bool fill(const Prefetch& prefetch, Misses& misses, FillLog& log) override {
     constexpr std::size_t kAhead = 16;
     const std::span<const Request> requests = misses.requests;
     for (std::size_t i = 0; i < requests.size(); ++i) {
       if (i + kAhead < requests.size()) prefetch_line(&ways_[requests[i + kAhead].set]);
       const Request& request = requests[i];
       Way& way = ways_[request.set];
-      if (way.stamp != round.stamp && round.locks(way.stamp)) {
-        log.blocked(std::exchange(blocked_at_[request.set], round.stamp) != round.stamp ? 1 : 0);
-      } else if (way.stamp != round.stamp) {
+      if (way.stamp != prefetch.stamp && prefetch.locks(way.stamp)) {
+        log.blocked(std::exchange(blocked_at_[request.set], prefetch.stamp) != prefetch.stamp ? 1
+                                                                                              : 0);
+      } else if (way.stamp != prefetch.stamp) {
         log.inserted(request.key, request.set, key_of(way.tag));
-        way = {tag_of<Tag>(request.key), round.stamp};
+        way = {tag_of<Tag>(request.key), prefetch.stamp};
       }
       if (way.tag == tag_of<Tag>(request.key)) {
-        round.slots[request.position] = static_cast<std::int32_t>(request.set);
+        prefetch.slots[request.position] = static_cast<std::int32_t>(request.set);
       } else {
         log.unserved(request.key);
       }

@@ -1,4 +1,4 @@
-#include "kernels/cuda/direct.cuh"
+#include "kernels/cuda/policies/direct.cuh"
 
 #include <bit>
 
@@ -10,10 +10,10 @@ namespace {
 
 class Direct final : public Engine {
  public:
-  Direct(const CacheSetup& setup, Storage& storage)
-      : Engine(setup, storage, {}),
-        auction_{.bids = storage.metadata<Auction::Bid>(setup.options.sets),
-                 .last_stamp = storage.zeroed_scratch<std::uint64_t>(1),
+  Direct(const CacheSetup& setup, const CacheArrays& arrays)
+      : Engine(setup, arrays),
+        auction_{.bids = arrays.bids,
+                 .last_stamp = arrays.last_stamp,
                  .position_bits = static_cast<int>(
                      std::bit_width(static_cast<std::uint64_t>(setup.options.max_indices)))} {}
 
@@ -30,8 +30,8 @@ class Direct final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<CacheEngine> make_direct(const CacheSetup& setup, Storage& storage) {
-  return std::make_unique<Direct>(setup, storage);
+std::unique_ptr<CacheEngine> make_direct(const CacheSetup& setup, const CacheArrays& arrays) {
+  return std::make_unique<Direct>(setup, arrays);
 }
 
 }  // namespace embcache::detail::cuda

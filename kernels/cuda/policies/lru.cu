@@ -1,12 +1,10 @@
 #include "kernels/cuda/backend.h"
 #include "kernels/cuda/sort_free_engine.cuh"
-#include "kernels/cuda/sorted_engine.cuh"
 
 namespace embcache::detail::cuda {
 
 struct Lru : StampsHits {
   static constexpr int kPriorityBits = 0;  // The stable sort leaves a set's misses by rising key.
-  static constexpr bool kReadsStamps = true;
   static constexpr bool kCountsUses = false;
 
   __device__ std::uint64_t touch(std::int64_t /*key*/, int /*occurrences*/) const { return 0; }
@@ -21,11 +19,8 @@ struct Lru : StampsHits {
   }
 };
 
-std::unique_ptr<CacheEngine> make_lru(const CacheSetup& setup, Storage& storage) {
-  if (setup.options.prefetch_algorithm == PrefetchAlgorithm::kSorted) {
-    return std::make_unique<SortedEngine<Lru>>(setup, storage, Lru());
-  }
-  return std::make_unique<SortFreeEngine<Lru>>(setup, storage, Lru());
+std::unique_ptr<CacheEngine> make_lru(const CacheSetup& setup, const CacheArrays& arrays) {
+  return make_ranking_engine(setup, arrays, Lru());
 }
 
 }  // namespace embcache::detail::cuda

@@ -1,13 +1,11 @@
 #include "kernels/cuda/backend.h"
 #include "kernels/cuda/sort_free_engine.cuh"
-#include "kernels/cuda/sorted_engine.cuh"
 
 namespace embcache::detail::cuda {
 
 struct Lfu : StampsHits {
   // What 2^26 sets leave of a sort key. Misses used more often than this holds are ordered by key.
   static constexpr int kPriorityBits = 38;
-  static constexpr bool kReadsStamps = false;
   static constexpr bool kCountsUses = true;
 
   Count* uses;  // Per key, over the cache's lifetime.
@@ -36,12 +34,8 @@ struct Lfu : StampsHits {
   }
 };
 
-std::unique_ptr<CacheEngine> make_lfu(const CacheSetup& setup, Storage& storage) {
-  const Lfu policy = {{}, storage.metadata<Count>(setup.tables.total_keys)};
-  if (setup.options.prefetch_algorithm == PrefetchAlgorithm::kSorted) {
-    return std::make_unique<SortedEngine<Lfu>>(setup, storage, policy);
-  }
-  return std::make_unique<SortFreeEngine<Lfu>>(setup, storage, policy);
+std::unique_ptr<CacheEngine> make_lfu(const CacheSetup& setup, const CacheArrays& arrays) {
+  return make_ranking_engine(setup, arrays, Lfu{{}, arrays.row_counts});
 }
 
 }  // namespace embcache::detail::cuda

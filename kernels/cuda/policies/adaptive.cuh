@@ -10,21 +10,11 @@
 
 namespace embcache::detail::cuda {
 
-struct Adaptive {
-  // Prints would take the metadata past what sets_for_bytes allows for.
+struct Adaptive : AdaptiveArrays {
+  // Fingerprints would take the metadata past what sets_for_bytes allows for.
   static constexpr Search kSearch = Search::kByTags;
   static constexpr bool kCountsUses = true;
 
-  // A batch's stamp, above a bit for each way that it hit.
-  using HitWays = unsigned long long;
-
-  std::uint16_t* histories;
-  std::uint32_t* ghosts;
-  std::uint8_t* stamps;  // Null unless pipelined.
-  HitWays* hit_ways;     // For each set.
-  ReuseOdds* odds;
-  unsigned* occurrences;  // Beside the misses. Each prefetch leaves them at zero.
-  Bypasses bypasses;
   LookaheadWindow window;
 
   __device__ __forceinline__ bool mark_hit(const CacheView& /*cache*/, std::int32_t slot,
@@ -108,12 +98,12 @@ class SetAdapter {
 
     __syncwarp();  // Lanes go on to what other lanes have just read or written.
     const auto slot = static_cast<std::int32_t>(first_slot + way);
-    Ghost loser(Ghost::print_of(own.key),
+    Ghost loser(Ghost::fingerprint_of(own.key),
                 own.link != 0 ? history_claimed(own.priority) : History());
     Bypass bypass = retire(own);
     if (inserts) {
       const std::int64_t evicted = key_of(cache_.tags[slot]);
-      loser = {Ghost::print_of(evicted), History(policy_.histories[slot])};
+      loser = {Ghost::fingerprint_of(evicted), History(policy_.histories[slot])};
       const bool is_needed = cache_.staging.takes_hits && policy_.was_hit(cache_, slot);
       bypass = {static_cast<std::uint64_t>(evicted), is_needed ? slot : kNoSlot};
       policy_.histories[slot] = history_claimed(own.priority).bits();
@@ -148,7 +138,7 @@ class SetAdapter {
   __device__ __forceinline__ Queue queue_misses(std::uint32_t set, const Ghost& ghost) {
     Queue queue;
     walk_chain(chains_, set, [&](std::int64_t key, Link link) {
-      const bool is_ghost = ghost.has_print(Ghost::print_of(key));
+      const bool is_ghost = ghost.has_fingerprint(Ghost::fingerprint_of(key));
       queue.has_returned |= is_ghost;
       const int first_ghost = __ffs(static_cast<int>(__ballot_sync(kAllLanes, is_ghost))) - 1;
       const Ghost past(first_ghost >= 0 ? __shfl_sync(kAllLanes, ghost.bits(), first_ghost) : 0);
@@ -230,14 +220,14 @@ static __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor
 
 // Block-wide. Each class's odds follow from the last one's, so they are worked out in shared
 // memory, where a step does not wait for a load.
-__device__ __forceinline__ void settle_odds(ReuseOdds& odds) {
+__device__ __forceinline__ void update_odds(ReuseOdds& odds) {
   ReuseOdds& near = block_shared<ReuseOdds>();
   for (unsigned c = threadIdx.x; c < History::kClasses; c += kBlockThreads) {
     near.chances[c] = odds.chances[c];
     near.reuses[c] = odds.reuses[c];
   }
   __syncthreads();
-  if (threadIdx.x < History::kAgeClasses) near.settle(static_cast<int>(threadIdx.x));
+  if (threadIdx.x < History::kAgeClasses) near.update(static_cast<int>(threadIdx.x));
   __syncthreads();
   for (unsigned c = threadIdx.x; c < History::kClasses; c += kBlockThreads) {
     odds.chances[c] = near.chances[c];
@@ -248,11 +238,11 @@ __device__ __forceinline__ void settle_odds(ReuseOdds& odds) {
 
 // Two jobs that wait only for the sets. The first block has the odds, and the others the tiles.
 static __global__ void __launch_bounds__(kBlockThreads)
-    settle_odds_and_sort_tiles_kernel(const Adaptive policy, const BatchView batch) {
+    update_odds_and_sort_tiles_kernel(const Adaptive policy, const BatchView batch) {
   if (blockIdx.x > 0) {
     sort_bypass_tiles(policy.bypasses, blockIdx.x - 1, gridDim.x - 1);
   } else if (batch.live_count() > 0) {
-    settle_odds(*policy.odds);
+    update_odds(*policy.odds);
   }
 }
 
