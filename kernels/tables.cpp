@@ -29,6 +29,7 @@ TablesLayout::TablesLayout(const TablesOptions& options) {
   view.count = static_cast<int>(options.tables.size());
   view.format = {options.dtype, options.fp8};
   check_format(view.format);
+  view.min_cached_dim = kMaxDim;
   view.rows_are_whole_chunks = true;
   view.rows_are_whole_quads = true;
 
@@ -56,6 +57,7 @@ TablesLayout::TablesLayout(const TablesOptions& options) {
     view.max_row_bytes = std::max(view.max_row_bytes, table.row_bytes);
     if (table.is_cached) {
       view.total_keys += table.rows;
+      view.min_cached_dim = std::min(view.min_cached_dim, table.dim);
       view.max_cached_dim = std::max(view.max_cached_dim, table.dim);
     }
     if (!options.has_weights) continue;

@@ -9,9 +9,9 @@
 namespace embcache::detail::cuda {
 namespace {
 
-// From this many terms on, a row is summed by blocks. Where rows are very wide it takes more, which
-// holds the room for their sums to 16 bytes an index.
-int fewest_long_terms(const TablesView& tables) { return std::max(64, tables.max_dim / 4); }
+// From this many terms on, a row is summed by blocks. Beyond 4,096 columns it takes more, which
+// holds the room for their sums to 256 bytes an index.
+int fewest_long_terms(const TablesView& tables) { return std::max(64, tables.max_dim / 64); }
 
 template <Access kAccess>
 auto update_kernel_for(DType gradient) {
@@ -33,20 +33,23 @@ class Backward final : public BackwardEngine {
       return Pairs{storage.scratch<std::uint64_t>(capacity),
                    storage.scratch<std::int32_t>(capacity)};
     };
+    const TablesView& tables = setup.tables;
+    SliceList slices = {.counts = storage.scratch<unsigned>(2),
+                        .fewest_terms = fewest_long_terms(tables)};
+    slices.capacity = slices.most_slices(capacity, tables.total_rows, tables.max_dim);
+    slices.slices = storage.scratch<Slice>(slices.capacity);
+    const std::int64_t long_rows = std::min(capacity / slices.fewest_terms, tables.total_rows);
     work_ = {.unsorted = make_pairs(),
              .sorted = make_pairs(),
              .terms = storage.scratch<Term>(capacity),
              .sorted_terms = storage.scratch<Term>(capacity),
-             .updates = storage.scratch<Update>(std::min(capacity, setup.tables.total_rows)),
+             .updates = storage.scratch<Update>(std::min(capacity, tables.total_rows)),
              .update_count = storage.scratch<unsigned>(1),
-             .long_updates =
-                 LongRows<Update>::sized(capacity, setup.tables.total_rows,
-                                         fewest_long_terms(setup.tables), setup.tables.max_dim),
-             .team_shift = team_shift(setup.tables.max_dim, kQuadColumns, 1)};
-    const std::int64_t long_rows = work_.long_updates.capacity;
-    work_.long_updates.rows = storage.scratch<Update>(long_rows);
-    work_.long_updates.counts = storage.scratch<unsigned>(2);
-    work_.long_sums = storage.scratch<float>(long_rows * setup.tables.max_dim);
+             .long_updates = storage.scratch<Update>(long_rows),
+             .long_count = storage.scratch<unsigned>(1),
+             .slices = slices,
+             .long_sums = storage.scratch<float>(long_rows * tables.max_dim),
+             .team_shift = team_shift(tables.max_dim, kQuadColumns, 1)};
   }
 
   void run(const BackwardView& view, CacheEngine* engine, Stream stream) override {
@@ -66,7 +69,9 @@ class Backward final : public BackwardEngine {
                stream);
     launch(find_rows_kernel, thread_per_item(count), stream, view.tables, work_, cache, count);
     const int shift = work_.team_shift;
-    const unsigned long_blocks = work_.long_updates.blocks_for(count, resident_grid_);
+    const unsigned long_blocks = SliceList::blocks_for(
+        work_.slices.most_slices(count, view.tables.total_rows, view.tables.max_dim),
+        resident_grid_);
     launch(is_whole_quads ? update_kernel_for<Access::kWhole>(view.gradient_type)
                           : update_kernel_for<Access::kAny>(view.gradient_type),
            {long_blocks +
@@ -74,8 +79,8 @@ class Backward final : public BackwardEngine {
            stream, view, work_, cache.cached, long_blocks);
     launch(is_whole_quads ? update_long_rows_kernel<Access::kWhole>
                           : update_long_rows_kernel<Access::kAny>,
-           resident_grid_.for_threads(count / work_.long_updates.fewest_terms << shift), stream,
-           view, work_, cache.cached);
+           resident_grid_.for_threads(count / work_.slices.fewest_terms << shift), stream, view,
+           work_, cache.cached);
   }
 
  private:

@@ -30,8 +30,10 @@ struct BackwardWork {
   Term* sorted_terms;
   Update* updates;  // In no fixed order, which no result depends on.
   unsigned* update_count;
-  LongRows<Update> long_updates;
-  float* long_sums;  // For each of those, as many as the widest row has.
+  Update* long_updates;
+  unsigned* long_count;
+  SliceList slices;  // Their rows are places in `long_updates`.
+  float* long_sums;  // For each long update, as many as the widest row has.
   int team_shift;
 };
 
@@ -46,7 +48,8 @@ static __global__ void __launch_bounds__(kBlockThreads)
   const bool is_live = position < batch.live_count();
   if (position == 0) {
     *work.update_count = 0;
-    work.long_updates.clear();
+    *work.long_count = 0;
+    work.slices.clear();
     *view.steps += is_live ? 1 : 0;
   }
   std::uint64_t row = no_row(view.tables);
@@ -95,8 +98,13 @@ static __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor
   if (cache.tags != nullptr) update.slot = cache.slot_of(key);
   if (update.slot == kNoSlot) update.slot = cache.staging.slot_of(key);
   if (update.slot != kNoSlot) cache.cached.is_dirty[update.slot] = 1;
-  const bool is_long = update.terms >= work.long_updates.fewest_terms;
-  work.long_updates.add(update, is_long, update.terms >= kHotTerms);
+  const bool is_long = update.terms >= work.slices.fewest_terms;
+  if (__ballot_sync(kAllLanes, is_long) != 0) {
+    const unsigned among_long = take_places(work.long_count, is_long ? 1 : 0);
+    if (is_long) work.long_updates[among_long] = update;
+    work.slices.add(among_long, is_long ? tables.tables[update.table].dim : 0,
+                    update.terms >= kHotTerms);
+  }
   const unsigned place = take_place_in_block(work.update_count, is_first && !is_long);
   if (is_first && !is_long) work.updates[place] = update;
 
@@ -207,13 +215,12 @@ __device__ __forceinline__ void update_row(const BackwardView& view, const Backw
 template <DType kType, Access kAccess>
 __device__ __forceinline__ void sum_long_rows(const BackwardView& view, const BackwardWork& work,
                                               unsigned blocks) {
-  work.long_updates.for_each_slice(blocks, [&](unsigned place, int first_column, auto quads) {
-    const Update update = work.long_updates.rows[place];
-    const TableView& table = view.tables.tables[update.table];
-    if (first_column >= table.dim) return;
+  work.slices.for_each(blocks, [&](const Slice slice, auto quads) {
+    const auto place = static_cast<unsigned>(slice.row);
+    const Update update = work.long_updates[place];
     sum_slice<decltype(quads)::value, kType, kAccess>(
-        gradients_of<kType>(view, table), first_column, work.sorted_terms + update.first_term,
-        update.terms, [&](int column, float sum) {
+        gradients_of<kType>(view, view.tables.tables[update.table]), slice.first_column,
+        work.sorted_terms + update.first_term, update.terms, [&](int column, float sum) {
           work.long_sums[std::int64_t{place} * view.tables.max_dim + column] = sum;
         });
   });
@@ -253,11 +260,9 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor)
     update_long_rows_kernel(const BackwardView view, const BackwardWork work,
                             const CachedRows cached) {
   const int shift = work.team_shift;
-  const LongRows<Update>& updates = work.long_updates;
-  for (std::int64_t i = thread_id() >> shift; i < updates.size(); i += grid_threads() >> shift) {
-    const unsigned place = updates.place_of(static_cast<unsigned>(i));
-    const float* sums = work.long_sums + std::int64_t{place} * view.tables.max_dim;
-    update_row<kAccess>(view, work, cached, Team(shift), updates.rows[place],
+  for (std::int64_t i = thread_id() >> shift; i < *work.long_count; i += grid_threads() >> shift) {
+    const float* sums = work.long_sums + i * view.tables.max_dim;
+    update_row<kAccess>(view, work, cached, Team(shift), work.long_updates[i],
                         [&](const TableView& table, int column) {
                           Quad quad = {};
 #pragma unroll

@@ -15,14 +15,22 @@ auto finish_kernel_for(const CachedRows& cached) {
                                     : finish_prefetch_kernel<RowCopier<kAccess, false>>;
 }
 
-std::int64_t copy_blocks_for(const CacheOptions& options, const ResidentGrid& grid) {
-  // These have 128 KiB in flight, which fills the link. More would only wait for it, on
-  // multiprocessors that the overlapped work needs.
-  constexpr int kBlocksThatFillTheLink = 16;
-  if (options.copy_blocks > 0) return options.copy_blocks;
-  // Otherwise enough for weights in HBM, with room left for the blocks that resolve slots.
-  return options.pipeline_depth > 0 ? kBlocksThatFillTheLink
-                                    : grid.most_blocks(kBlocksPerMultiprocessor / 2);
+std::int64_t pieces_per_slot(const TablesView& tables, const CachedRows& cached) {
+  return cached.converts ? ceil_div(tables.max_cached_dim, kQuadColumns)
+                         : cached.slot_bytes / kChunkBytes;
+}
+
+std::int64_t copy_blocks_for(const CacheSetup& setup, const ResidentGrid& grid) {
+  if (setup.options.copy_blocks > 0) return setup.options.copy_blocks;
+  // Enough for weights in HBM, with room left for the blocks that resolve slots.
+  if (setup.options.pipeline_depth == 0) return grid.most_blocks(kBlocksPerMultiprocessor / 2);
+  // This much in flight fills the link, and takes 16 blocks where every piece is a whole chunk.
+  // More would only wait, on multiprocessors that the overlapped work needs.
+  constexpr std::int64_t kLinkBytes = 128 << 10;
+  const TablesView& tables = setup.tables;
+  const std::int64_t narrowest_row = column_offset(tables.format.dtype, tables.min_cached_dim);
+  const std::int64_t pieces = kLinkBytes * pieces_per_slot(tables, setup.cached) / narrowest_row;
+  return std::min(pieces / (kBlockThreads * kLoadsInFlight), grid.most_blocks(1));
 }
 
 Search search_for(Policy policy, bool has_fingerprints) {
@@ -42,7 +50,7 @@ Engine::Engine(const CacheSetup& setup, const CacheArrays& arrays)
     : ordinal_(setup.device.ordinal),
       slots_(setup.options.sets * ways_of(setup.options.policy)),
       resident_grid_(ordinal_),
-      copy_blocks_(copy_blocks_for(setup.options, resident_grid_)),
+      copy_blocks_(copy_blocks_for(setup, resident_grid_)),
       cache_{.tables = setup.tables,
              .sets = Divisor(setup.options.sets),
              .search = search_for(setup.options.policy, arrays.fingerprints != nullptr),
@@ -63,8 +71,7 @@ void Engine::fill(const BatchView& batch, std::int32_t* slots, Stream stream) {
   const PendingSlots pending = update_tags(batch, slots, stream);
 
   const CachedRows& cached = cache_.cached;
-  const std::int64_t pieces = cached.converts ? ceil_div(cache_.tables.max_cached_dim, kQuadColumns)
-                                              : cached.slot_bytes / kChunkBytes;
+  const std::int64_t pieces = pieces_per_slot(cache_.tables, cached);
   const std::int64_t moving =
       cached.data != nullptr
           ? std::min(thread_per_item(batch.indices.size * pieces).x, copy_blocks_)

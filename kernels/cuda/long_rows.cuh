@@ -32,71 +32,60 @@ inline constexpr int kWideQuads = 8;
 inline constexpr int kNarrowQuads = 1;
 inline constexpr int kHotTerms = 4096;
 
-// A batch's long rows. The hot ones are listed from the front, and are started first.
-template <typename Row>
-struct LongRows {
-  Row* rows;
-  unsigned* counts;  // Of the hot ones, and of the others.
-  unsigned capacity;
-  int fewest_terms;
-  int narrow_slices;  // Of the widest row.
-  int wide_slices;
+struct alignas(16) Slice {
+  std::int64_t row;  // As its pass numbers them.
+  int first_column;
+};
 
-  // With no memory yet.
-  static LongRows sized(std::int64_t terms, std::int64_t rows, int fewest_terms, int max_dim) {
-    return {.capacity = static_cast<unsigned>(std::min(terms / fewest_terms, rows)),
-            .fewest_terms = fewest_terms,
-            .narrow_slices = static_cast<int>(ceil_div(max_dim, kNarrowQuads * kQuadColumns)),
-            .wide_slices = static_cast<int>(ceil_div(max_dim, kWideQuads * kQuadColumns))};
+// The slices of a batch's long rows. Those of hot rows are listed from the front, and start first.
+struct SliceList {
+  Slice* slices;
+  unsigned* counts;  // Of the hot ones, and of the others.
+  std::int64_t capacity;
+  int fewest_terms;  // Of a long row.
+
+  static EMBCACHE_HOST_DEVICE int quads_for(bool is_hot) {
+    return is_hot ? kNarrowQuads : kWideQuads;
+  }
+  static EMBCACHE_HOST_DEVICE int slices_of(int dim, bool is_hot) {
+    return static_cast<int>(ceil_div(dim, quads_for(is_hot) * kQuadColumns));
   }
 
-  // Enough to give each slice a block of its own, up to two waves of them.
-  unsigned blocks_for(std::int64_t terms, const ResidentGrid& grid) const {
-    if (capacity == 0 || terms < fewest_terms) return 0;
-    const std::int64_t slices =
-        std::max(std::min<std::int64_t>(terms / fewest_terms, capacity) * wide_slices,
-                 std::min<std::int64_t>(terms / kHotTerms, capacity) * narrow_slices);
+  // A bound on the slices of `terms` over `rows` of at most `dim` columns.
+  std::int64_t most_slices(std::int64_t terms, std::int64_t rows, int dim) const {
+    return std::min(terms / fewest_terms, rows) * slices_of(dim, false) +
+           std::min(terms / std::max(fewest_terms, kHotTerms), rows) * slices_of(dim, true);
+  }
+
+  // One for each, up to two waves of them.
+  static unsigned blocks_for(std::int64_t slices, const ResidentGrid& grid) {
     return static_cast<unsigned>(std::min(slices, grid.most_blocks(2 * kBlocksPerMultiprocessor)));
   }
 
   // For one thread of an earlier kernel than the one that adds.
   __device__ __forceinline__ void clear() const { counts[0] = counts[1] = 0; }
 
-  // Warp-wide.
-  __device__ __forceinline__ void add(const Row& row, bool is_long, bool is_hot) const {
-    const unsigned among_hot = take_place(counts, is_long && is_hot);
-    const unsigned among_others = take_place(counts + 1, is_long && !is_hot);
-    if (is_long) rows[is_hot ? among_hot : capacity - 1 - among_others] = row;
-  }
-
-  __device__ __forceinline__ unsigned size() const { return counts[0] + counts[1]; }
-
-  // Of the i-th, in `rows`.
-  __device__ __forceinline__ unsigned place_of(unsigned i) const {
-    return i < counts[0] ? i : capacity - 1 - (i - counts[0]);
-  }
-
-  // For the first `blocks` of a grid. Calls visit(place in `rows`, first column, quads) in one
-  // block for each slice, also for those past the end of a narrower row. `quads` is a constant's
-  // type.
-  template <typename Visit>
-  __device__ __forceinline__ void for_each_slice(unsigned blocks, const Visit& visit) const {
-    for_each_of<kNarrowQuads>(narrow_slices, blockIdx.x, blocks, visit);
-    // From the other end, to spare the blocks that have hot slices.
-    for_each_of<kWideQuads>(wide_slices, blocks - 1 - blockIdx.x, blocks, visit);
-  }
-
- private:
-  template <int kQuads, typename Visit>
-  __device__ __forceinline__ void for_each_of(unsigned slices, unsigned first, unsigned stride,
-                                              const Visit& visit) const {
-    for (unsigned row = 0, slice = first;; slice += stride) {
-      row += slice / slices;
-      slice %= slices;
-      if (row >= counts[kQuads == kNarrowQuads ? 0 : 1]) return;
-      visit(kQuads == kNarrowQuads ? row : capacity - 1 - row,
-            static_cast<int>(slice) * kQuads * kQuadColumns, std::integral_constant<int, kQuads>());
+  // Warp-wide. A lane with no long row has a `dim` of zero.
+  __device__ __forceinline__ void add(std::int64_t row, int dim, bool is_hot) const {
+    if (__ballot_sync(kAllLanes, dim > 0) == 0) return;
+    const int count = slices_of(dim, is_hot);
+    const unsigned among_hot = take_places(counts, is_hot ? count : 0);
+    const unsigned among_others = take_places(counts + 1, is_hot ? 0 : count);
+    for (int i = 0; i < count; ++i) {
+      slices[is_hot ? among_hot + i : capacity - 1 - (among_others + i)] = {
+          row, i * quads_for(is_hot) * kQuadColumns};
     }
+  }
+
+  // For the first `blocks` of a grid. Calls visit(slice, quads) in one block for each slice.
+  // `quads` is a constant's type.
+  template <typename Visit>
+  __device__ __forceinline__ void for_each(unsigned blocks, const Visit& visit) const {
+    for (unsigned i = blockIdx.x; i < counts[0]; i += blocks)
+      visit(slices[i], std::integral_constant<int, kNarrowQuads>());
+    // From the other end, to spare the blocks that have hot slices.
+    for (unsigned i = blocks - 1 - blockIdx.x; i < counts[1]; i += blocks)
+      visit(slices[capacity - 1 - i], std::integral_constant<int, kWideQuads>());
   }
 };
 

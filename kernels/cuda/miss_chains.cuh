@@ -127,7 +127,7 @@ __device__ __forceinline__ void for_each_chained_set(const CacheView& cache,
   }
 }
 
-// Warp-wide. Calls visit(key, link) in all lanes for each of the set's misses.
+// Warp-wide. Calls visit(key, link, is_last) in all lanes for each of the set's misses.
 template <typename Visit>
 __device__ __forceinline__ void walk_chain(const MissChains& chains, std::uint32_t set,
                                            const Visit& visit) {
@@ -136,7 +136,7 @@ __device__ __forceinline__ void walk_chain(const MissChains& chains, std::uint32
     const Miss miss = next;
     if (lane_id() == 0) chains.cells[miss.cell] = 0;
     if (miss.next != 0) next = chains.misses[miss.next - 1];  // In flight during the visit.
-    visit(miss.key, link);
+    visit(miss.key, link, miss.next == 0);
     link = miss.next;
   }
 }
@@ -152,6 +152,12 @@ struct Contender {
     if (priority != other.priority) return priority > other.priority;
     return static_cast<std::uint64_t>(key) < static_cast<std::uint64_t>(other.key);
   }
+
+  // Warp-wide.
+  __device__ __forceinline__ Contender of_lane(int lane) const {
+    return {__shfl_sync(kAllLanes, priority, lane), __shfl_sync(kAllLanes, link, lane),
+            __shfl_sync(kAllLanes, key, lane)};
+  }
 };
 
 // Warp-wide. Lane r has the r-th of the queue. Only the first 32 can find a way, so a step of
@@ -164,10 +170,7 @@ __device__ __forceinline__ Contender<Priority> enqueue(Contender<Priority>& own,
   const Contender<Priority> left_out = moves_up ? own : arrival;
   const unsigned moving = __ballot_sync(kAllLanes, moves_up);
   if (moving == 0) return left_out;
-  const int below = (lane_id() + kWarpThreads - 1) % kWarpThreads;
-  const Contender<Priority> neighbour = {__shfl_sync(kAllLanes, own.priority, below),
-                                         __shfl_sync(kAllLanes, own.link, below),
-                                         __shfl_sync(kAllLanes, own.key, below)};
+  const Contender<Priority> neighbour = own.of_lane((lane_id() + kWarpThreads - 1) % kWarpThreads);
   if (moves_up) own = is_first_of(moving) ? arrival : neighbour;
   return left_out;
 }

@@ -14,15 +14,25 @@ namespace {
 // A thread sums its rows one after another, so blocks take over sooner than from a team.
 constexpr int kFewestLongTerms = 32;
 
+// With no memory yet.
+SliceList slice_list_for(const SelectSetup& setup) {
+  SliceList list = {.fewest_terms = kFewestLongTerms};
+  for (const SelectGroupView& group : setup.groups) {
+    list.capacity += list.most_slices(group.source_rows, group.destination_rows,
+                                      group.row_bytes / element_bytes(setup.dtype));
+  }
+  return list;
+}
+
 struct Workspace {
-  Workspace(std::byte* base, std::int64_t indices, std::int64_t rows, int max_columns,
+  Workspace(std::byte* base, std::int64_t indices, std::int64_t rows, const SliceList& list,
             std::size_t sort_bytes)
-      : long_rows(LongRows<std::int64_t>::sized(indices, rows, kFewestLongTerms, max_columns)) {
+      : long_rows(list) {
     WorkspaceCutter cutter(base);
     unsorted = {cutter.take<std::uint64_t>(indices), cutter.take<std::int32_t>(indices)};
     sorted = {cutter.take<std::uint64_t>(indices), cutter.take<std::int32_t>(indices)};
     starts = cutter.take<std::int32_t>(rows + 1);
-    long_rows.rows = cutter.take<std::int64_t>(long_rows.capacity);
+    long_rows.slices = cutter.take<Slice>(long_rows.capacity);
     long_rows.counts = cutter.take<unsigned>(2);
     sort_scratch = cutter.take<std::byte>(static_cast<std::int64_t>(sort_bytes));
     bytes = cutter.bytes();
@@ -31,7 +41,7 @@ struct Workspace {
   Pairs unsorted;
   Pairs sorted;
   std::int32_t* starts;
-  LongRows<std::int64_t> long_rows;
+  SliceList long_rows;
   std::byte* sort_scratch;
   std::size_t bytes;
 };
@@ -66,6 +76,7 @@ class Select final : public SelectEngine {
         dtype_(setup.dtype),
         is_whole_chunks_(std::ranges::all_of(setup.groups, is_whole_chunks)),
         rows_(setup.destination_rows),
+        slice_list_(slice_list_for(setup)),
         sort_bytes_(sort_bytes_for(setup)) {
     std::vector<TiledGroup> groups;
     for (const SelectGroupView& group : setup.groups) {
@@ -73,7 +84,6 @@ class Select final : public SelectEngine {
       const std::int64_t chunks = group.destination_rows * chunks_per_row;
       groups.push_back({group, Divisor(std::max<std::int64_t>(chunks_per_row, 1)), chunks, tiles_});
       tiles_ += ceil_div(chunks, kTileChunks);
-      max_columns_ = std::max(max_columns_, group.row_bytes / element_bytes(dtype_));
     }
     groups_ = upload<TiledGroup>(setup.device, groups);
     view_ = {groups_.as<const TiledGroup>().data(), static_cast<int>(groups.size())};
@@ -88,16 +98,16 @@ class Select final : public SelectEngine {
 
   void backward(const IndexView& indices, std::byte* memory, Stream stream) const override {
     const CurrentDevice current(ordinal_);
-    const Workspace work(memory, indices.size, rows_, max_columns_, sort_bytes_);
+    const Workspace work(memory, indices.size, rows_, slice_list_, sort_bytes_);
     if (indices.size > 0) {
       launch(select_pair_rows_kernel, thread_per_item(indices.size), stream, view_, indices,
              work.unsorted, rows_, work.long_rows);
       sort_pairs({work.sort_scratch, sort_bytes_}, work.unsorted, work.sorted, indices.size,
                  bits_for(rows_), stream);
     }
-    launch(select_find_segments_kernel, thread_per_item(rows_ + 1), stream, work.sorted.keys,
-           indices.size, work.starts, rows_, work.long_rows);
-    const unsigned long_blocks = work.long_rows.blocks_for(indices.size, resident_grid_);
+    launch(select_find_segments_kernel, thread_per_item(rows_ + 1), stream, view_, work.sorted.keys,
+           indices.size, work.starts, rows_, dtype_, work.long_rows);
+    const unsigned long_blocks = SliceList::blocks_for(slice_list_.capacity, resident_grid_);
     launch(is_whole_chunks_ ? backward_kernel_for<Access::kWhole>(dtype_)
                             : backward_kernel_for<Access::kAny>(dtype_),
            {long_blocks + tiles_}, stream, view_, work.starts, work.sorted.values, work.long_rows,
@@ -110,9 +120,9 @@ class Select final : public SelectEngine {
   DType dtype_;
   bool is_whole_chunks_;
   std::int64_t rows_;
+  SliceList slice_list_;
   std::size_t sort_bytes_;
   std::int64_t tiles_ = 0;
-  int max_columns_ = 0;
   Buffer groups_;
   SelectView view_{};
 };
@@ -124,7 +134,7 @@ std::unique_ptr<SelectEngine> make_select(const SelectSetup& setup) {
 }
 
 std::size_t select_workspace_bytes(const SelectSetup& setup) {
-  return Workspace(nullptr, setup.source_rows, setup.destination_rows, /*max_columns=*/0,
+  return Workspace(nullptr, setup.source_rows, setup.destination_rows, slice_list_for(setup),
                    sort_bytes_for(setup))
       .bytes;
 }

@@ -85,7 +85,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 // index outside its destination gets `no_row`, which sorts last.
 static __global__ void __launch_bounds__(kBlockThreads)
     select_pair_rows_kernel(const SelectView view, const IndexView indices, const Pairs pairs,
-                            const std::int64_t no_row, const LongRows<std::int64_t> long_rows) {
+                            const std::int64_t no_row, const SliceList long_rows) {
   const std::int64_t position = thread_id();
   if (position == 0) long_rows.clear();
   if (position >= indices.size) return;
@@ -98,11 +98,18 @@ static __global__ void __launch_bounds__(kBlockThreads)
   pairs.values[position] = static_cast<std::int32_t>(position - group.first_source_row);
 }
 
+__device__ __forceinline__ const SelectGroupView& group_of_row(const SelectView& view,
+                                                               std::int64_t row) {
+  const auto first_row_of = [&](int g) { return view.groups[g].group.first_destination_row; };
+  return view.groups[range_holding(row, view.count, first_row_of)].group;
+}
+
 // starts[r] is where destination row r's sources begin among the sorted pairs, for r in [0, rows].
 static __global__ void __launch_bounds__(kBlockThreads)
-    select_find_segments_kernel(const std::uint64_t* sorted_rows, const std::int64_t count,
-                                std::int32_t* starts, const std::int64_t rows,
-                                const LongRows<std::int64_t> long_rows) {
+    select_find_segments_kernel(const SelectView view, const std::uint64_t* sorted_rows,
+                                const std::int64_t count, std::int32_t* starts,
+                                const std::int64_t rows, const DType dtype,
+                                const SliceList long_rows) {
   const std::int64_t row = thread_id();
   std::int64_t low = 0;
   for (std::int64_t high = count; low < high;) {
@@ -119,23 +126,21 @@ static __global__ void __launch_bounds__(kBlockThreads)
            sorted_rows[low + terms - 1] == static_cast<std::uint64_t>(row);
   };
   const bool is_long = has_at_least(long_rows.fewest_terms);
-  long_rows.add(row, is_long, is_long && has_at_least(kHotTerms));
+  long_rows.add(row, is_long ? group_of_row(view, row).row_bytes / element_bytes(dtype) : 0,
+                is_long && has_at_least(kHotTerms));
 }
 
 template <DType kType, Access kAccess>
 __device__ __forceinline__ void sum_long_rows(const SelectView& view, const std::int32_t* starts,
                                               const std::int32_t* sources,
-                                              const LongRows<std::int64_t>& long_rows,
-                                              unsigned blocks) {
+                                              const SliceList& long_rows, unsigned blocks) {
   constexpr int kBytes = element_bytes(kType);
-  long_rows.for_each_slice(blocks, [&](unsigned place, int first_column, auto quads) {
-    const std::int64_t row = long_rows.rows[place];
-    const auto first_row_of = [&](int g) { return view.groups[g].group.first_destination_row; };
-    const SelectGroupView& group = view.groups[range_holding(row, view.count, first_row_of)].group;
+  long_rows.for_each(blocks, [&](const Slice slice, auto quads) {
+    const std::int64_t row = slice.row;
+    const SelectGroupView& group = group_of_row(view, row);
     const TermRows matrix = {group.source, group.source_pitch, group.row_bytes / kBytes};
-    if (first_column >= matrix.dim) return;
     sum_slice<decltype(quads)::value, kType, kAccess>(
-        matrix, first_column, sources + starts[row], starts[row + 1] - starts[row],
+        matrix, slice.first_column, sources + starts[row], starts[row + 1] - starts[row],
         [&](int column, float sum) {
           Chunk element = {};
           set_element(kType, element, 0, sum);
@@ -150,7 +155,7 @@ __device__ __forceinline__ void sum_long_rows(const SelectView& view, const std:
 template <DType kType, Access kAccess>
 __global__ void __launch_bounds__(kBlockThreads, kBlocksWithoutSpills)
     select_backward_kernel(const SelectView view, const std::int32_t* starts,
-                           const std::int32_t* sources, const LongRows<std::int64_t> long_rows,
+                           const std::int32_t* sources, const SliceList long_rows,
                            const unsigned long_blocks) {
   if (blockIdx.x < long_blocks)
     return sum_long_rows<kType, kAccess>(view, starts, sources, long_rows, long_blocks);

@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(kBlockThreads, Policy::kCountsUses ? kBlocksPe
   for_each_chained_set(cache, chains, [&](std::uint32_t set) {
     const std::uint64_t cost = policy.cost(cache, std::int64_t{set} * kWays + lane_id());
     Contender<decltype(policy.priority(0))> own;
-    walk_chain(chains, set, [&](std::int64_t key, Link link) {
+    walk_chain(chains, set, [&](std::int64_t key, Link link, bool /*is_last*/) {
       enqueue(own, {policy.priority(key), link, key});
     });
     const std::int32_t slot = fill_set(cache, policy, tally, fills, set, cost, own.key);

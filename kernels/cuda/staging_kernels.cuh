@@ -42,11 +42,13 @@ __device__ __forceinline__ void sort_bypass_tiles(const Bypasses& bypasses, unsi
 }
 
 // How many of the `count` are below `entry`. They lie in sorted parts of `length`, a power of two.
+// It stops counting at `enough`.
 __device__ __forceinline__ unsigned count_below(std::uint64_t entry, const Bypass* parts,
-                                                unsigned count, unsigned length) {
+                                                unsigned count, unsigned length,
+                                                unsigned enough = UINT32_MAX) {
   constexpr unsigned kSearches = 8;  // Side by side, so that their loads overlap.
   unsigned below = 0;
-  for (unsigned first = 0; first < count; first += kSearches * length) {
+  for (unsigned first = 0; first < count && below < enough; first += kSearches * length) {
     unsigned found[kSearches] = {};
     for (unsigned step = length; step > 0; step /= 2) {
       std::uint64_t probed[kSearches];
@@ -100,7 +102,7 @@ static __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiprocessor
     unsigned rank = room;
     if (i < count) {
       own = bypasses.runs[i];
-      rank = count_below(own.entry, bypasses.runs, count, bypass_run_length(count));
+      rank = count_below(own.entry, bypasses.runs, count, bypass_run_length(count), room);
     }
     Fill fill = {.slot = kNoSlot};
     if (rank < room) {

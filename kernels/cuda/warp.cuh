@@ -37,13 +37,17 @@ __device__ __forceinline__ bool is_first_of(unsigned lanes) {
   return lane_id() == __ffs(static_cast<int>(lanes)) - 1;
 }
 
-// Warp-wide. Each lane with `takes` gets a place of its own at the end of a list of `*length`.
-__device__ __forceinline__ unsigned take_place(unsigned* length, bool takes) {
-  const unsigned takers = __ballot_sync(kAllLanes, takes);
-  if (takers == 0) return 0;
+// Warp-wide. Each lane gets `count` places at the end of a list of `*length`, and learns the first.
+__device__ __forceinline__ unsigned take_places(unsigned* length, unsigned count) {
+  unsigned up_to_own = count;
+#pragma unroll
+  for (int step = 1; step < kWarpThreads; step *= 2) {
+    const unsigned below = __shfl_sync(kAllLanes, up_to_own, lane_id() - step);
+    if (lane_id() >= step) up_to_own += below;
+  }
   unsigned first = 0;
-  if (lane_id() == 0) first = atomicAdd(length, __popc(takers));
-  return __shfl_sync(kAllLanes, first, 0) + lanes_below(takers);
+  if (lane_id() == kWarpThreads - 1 && up_to_own > 0) first = atomicAdd(length, up_to_own);
+  return __shfl_sync(kAllLanes, first, kWarpThreads - 1) + up_to_own - count;
 }
 
 __device__ __forceinline__ std::int64_t thread_id() {

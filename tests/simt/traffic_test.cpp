@@ -1,4 +1,4 @@
-// What the kernels ask of global memory. docs/kernels.md has the figures that `Sectors.*` print.
+// What the kernels ask of global memory.
 #include "tests/simt/traffic.h"
 
 #include <embcache/group_index_select.h>
@@ -249,6 +249,12 @@ TEST_F(Threads, APipelinedCopyTakesFewBlocksUnlessItIsGivenMore) {
   EXPECT_EQ(copy_blocks(1, 0), 16);
   EXPECT_EQ(copy_blocks(1, 33), 33);
   EXPECT_EQ(copy_blocks(0, 1000), 256);
+  // A converting copy's pieces are half a chunk of fp16.
+  const Tables halves(kExecutor, {.tables = {{1024, 128}}, .dtype = DType::kFp16});
+  Cache widening(
+      halves,
+      {.policy = Policy::kDirect, .max_indices = 1024, .dtype = DType::kFp32, .pipeline_depth = 1});
+  EXPECT_EQ(traffic_of_prefetch(widening, one_bag(0, 1024)).back().blocks, 32);
   simt::set_multiprocessors(1);
 }
 

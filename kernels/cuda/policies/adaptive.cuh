@@ -135,21 +135,45 @@ class SetAdapter {
     bool has_returned = false;  // This lane's ghost is one of them.
   };
 
+  // Only the walk is serial. It deals the misses out to the lanes, which weigh 32 at a time.
   __device__ __forceinline__ Queue queue_misses(std::uint32_t set, const Ghost& ghost) {
     Queue queue;
-    walk_chain(chains_, set, [&](std::int64_t key, Link link) {
+    Candidate arrival;
+    History past;
+    walk_chain(chains_, set, [&](std::int64_t key, Link link, bool is_last) {
       const bool is_ghost = ghost.has_fingerprint(Ghost::fingerprint_of(key));
       queue.has_returned |= is_ghost;
       const int first_ghost = __ffs(static_cast<int>(__ballot_sync(kAllLanes, is_ghost))) - 1;
-      const Ghost past(first_ghost >= 0 ? __shfl_sync(kAllLanes, ghost.bits(), first_ghost) : 0);
-      const History history = past.history().used(policy_.occurrences[link - 1]).after_misses(1);
-      const Candidate left_out = enqueue(
-          queue.own, {claim_of(policy_.worth_of(horizon_, key, set, history), history), link, key});
-      if (++queue.misses <= kWays) return;
-      __syncwarp();  // All lanes have read the occurrences that the last may now zero.
-      list(retire(lane_id() == kWays - 1 ? left_out : Candidate()));
+      const Ghost found(first_ghost >= 0 ? __shfl_sync(kAllLanes, ghost.bits(), first_ghost) : 0);
+      if (static_cast<unsigned>(lane_id()) == queue.misses % kWarpThreads) {
+        arrival = {.link = link, .key = key};
+        past = found.history();
+      }
+      if (++queue.misses % kWarpThreads != 0 && !is_last) return;
+      if (arrival.link != 0) {
+        const History history = past.used(policy_.occurrences[arrival.link - 1]).after_misses(1);
+        arrival.priority = claim_of(policy_.worth_of(horizon_, arrival.key, set, history), history);
+      }
+      admit(queue, arrival);
+      arrival = {};
     });
     return queue;
+  }
+
+  // Each lane may have an arrival. Those that are left out of the queue will get no way.
+  __device__ __forceinline__ void admit(Queue& queue, Candidate arrival) {
+    const bool overflows = queue.misses > kWays;
+    const bool enters = arrival.precedes(overflows ? queue.own.of_lane(kWays - 1) : Candidate());
+    for (unsigned left = __ballot_sync(kAllLanes, enters); left != 0; left &= left - 1) {
+      const int lane = __ffs(static_cast<int>(left)) - 1;
+      const Candidate left_out = enqueue(queue.own, arrival.of_lane(lane));
+      if (!overflows) continue;
+      const Candidate in_exchange = left_out.of_lane(kWays - 1);
+      if (lane_id() == lane) arrival = in_exchange;
+    }
+    if (!overflows) return;
+    __syncwarp();  // Other lanes have read the occurrences that are now zeroed.
+    list(retire(arrival));
   }
 
   // Zeroes the miss's occurrences. The result is its entry, should it get no way.

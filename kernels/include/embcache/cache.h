@@ -53,8 +53,8 @@ struct CacheOptions {
   std::optional<std::size_t> max_staging_bytes = {};
   // The other policies, and the CPU, have one algorithm each and ignore this.
   PrefetchAlgorithm prefetch_algorithm = PrefetchAlgorithm::kSortFree;
-  // The most thread blocks that a GPU copies missed rows with. 0 is 16 when pipelined, which leaves
-  // the rest to the overlapped work, and otherwise 4 for each multiprocessor.
+  // The most thread blocks that a GPU copies missed rows with. 0 is 4 for each multiprocessor, or
+  // when pipelined only as many as fill the link: 16 for rows of one width and the cache's type.
   int copy_blocks = 0;
 };
 

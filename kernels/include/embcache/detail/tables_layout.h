@@ -37,6 +37,7 @@ struct TablesView {
   std::int64_t total_dim;
   int count;
   std::int32_t max_dim;
+  std::int32_t min_cached_dim;
   std::int32_t max_cached_dim;
   std::int32_t max_row_bytes;
   RowFormat format;
