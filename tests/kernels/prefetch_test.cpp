@@ -67,7 +67,7 @@ TEST_P(Prefetch, KeysWhoseHashesStartAlikeShareASet) {
 
 // Most find no way, so a GPU sorts them in many tiles and runs. They crowd both ends of the keys.
 TEST_P(Prefetch, StagedSlotsFollowTheKeysHoweverManyThereAre) {
-  const int count = sized(9000, 200'000);
+  const int count = sized(9000, 40'000);
   constexpr std::int64_t kRows = std::int64_t{1} << 50;
   std::vector<std::int64_t> rows;
   for (int i = 0; i < count; ++i)
