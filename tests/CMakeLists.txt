@@ -64,6 +64,12 @@ embcache_test(bench_tests
           tensors/formats_test.cpp tensors/store_test.cpp
   LIBRARIES bench_suite machine_targets embcache_bench embcache_machine "${EMBCACHE_ZIP}")
 
+# As a user would build it: with the library alone.
+add_executable(released_program released/program.cpp)
+target_link_libraries(released_program PRIVATE embcache::embcache)
+target_compile_options(released_program PRIVATE -O0)
+add_test(NAME released_program COMMAND released_program)
+
 # Programs of their own, since they replace part of CUPTI.
 set(cupti_test_sources profiling/cupti_test.cpp profiling/fake_cupti.cpp)
 if(EMBCACHE_HAS_CUPTI)

@@ -1,14 +1,12 @@
 """The program does what the released one did. EMBCACHE_PROGRAM names it."""
 
 import difflib
-import os
 import re
 
 import pytest
 from differences import without_intended
-from transcript import ENVIRONMENT, HERE, read_cases, snapshot_files, transcript_of
+from transcript import ENVIRONMENT, PROGRAM, read_cases, snapshot_files, transcript_of
 
-PROGRAM = os.environ.get("EMBCACHE_PROGRAM", HERE.parents[1] / "build/embcache")
 CASES = [case for path in snapshot_files() for case in read_cases(path)]
 LIST_OF_NAMES = re.compile(r"^! embcache: error: .*(one of|commands are) ")
 

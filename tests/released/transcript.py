@@ -19,6 +19,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+PROGRAM = Path(os.environ.get("EMBCACHE_PROGRAM", HERE.parents[1] / "build/embcache")).resolve()
 MASK = "~"
 TIMEOUT_SECONDS = 120
 ENVIRONMENT = {
