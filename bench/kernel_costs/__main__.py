@@ -61,7 +61,8 @@ def table(costs: Costs) -> str:
     for name in costs["stream_operations"]:
         rows.append([name, *(f"{of[name]:,}" if name in of else "" for of in costs.values())])
     return "\n".join(
-        (f"{name:<24}" + "".join(f"{cell:>12} " for cell in cells)).rstrip() for name, *cells in rows
+        (f"{name:<24}" + "".join(f"{cell:>12} " for cell in cells)).rstrip()
+        for name, *cells in rows
     )
 
 

@@ -1,6 +1,7 @@
 #include "embcache/detail/parallel.h"
 
 #include <omp.h>
+#include <pthread.h>
 
 #include <algorithm>
 
@@ -19,6 +20,11 @@ namespace {
 
 thread_local bool is_alone = false;
 thread_local TeamObserver* team_observer = nullptr;
+
+// A forked child has none of the team's threads, and libgomp would wait for them for ever. So the
+// team ends before a fork, and each side starts a new one when it needs it.
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 
 }  // namespace
 

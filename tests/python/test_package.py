@@ -1,5 +1,6 @@
 import ast
 import re
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -47,3 +48,26 @@ def test_the_manuals_examples_run(torch, tmp_path, monkeypatch):
     names = {}
     for example in examples:
         exec(example, names)
+
+
+def test_a_child_that_is_forked_after_a_replay_gets_the_same_answer():
+    script = """
+import multiprocessing, embcache, numpy as np
+
+def counters():
+    ids = np.random.default_rng(0).integers(50_000, size=(4, 20_000, 2))
+    report = embcache.replay(ids, table_rows=[50_000, 50_000], cache_sets=64, threads=2)
+    return report["results"][0]["uvm_cache_stats"]
+
+before = counters()
+assert before["num_requested_indices"] > 0
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(counters).get(timeout=60) == before
+assert counters() == before
+"""
+    # conda's Python would put LLVM's OpenMP in the place of GCC's, which is the one that can hang.
+    known = subprocess.check_output(["/sbin/ldconfig", "-p"], text=True).split()
+    preload = " ".join([word for word in known if word.endswith("/libgomp.so.1")][:1])
+    subprocess.run(
+        [sys.executable, "-c", script], check=True, env=os.environ | {"LD_PRELOAD": preload}
+    )

@@ -1,4 +1,5 @@
-// Portable conversions of the 16-bit formats. Narrowing rounds to nearest, ties to even.
+// Portable conversions of the 16-bit formats. Narrowing rounds to nearest, ties to even. A NaN
+// narrows to CUDA's. GCC's _Float16 is a library call without F16C, and takes five times as long.
 #pragma once
 
 #include <bit>
