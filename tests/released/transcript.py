@@ -12,9 +12,12 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import tempfile
+import zlib
 from collections import Counter
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -176,6 +179,24 @@ def trace_lines(trace):
     ]
 
 
+def digest_of(text):
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def history_lines(data):
+    """Every cell counts, but not how this machine's SQLite and zlib lay it out."""
+    lines = []
+    with tempfile.NamedTemporaryFile() as file, closing(sqlite3.connect(file.name)) as history:
+        Path(file.name).write_bytes(data)
+        for table in "sqlite_master", "runs", "configs", "counters", "results":
+            rows = [
+                [zlib.decompress(cell) if isinstance(cell, bytes) else cell for cell in row]
+                for row in history.execute(f"SELECT * FROM {table}")
+            ]
+            lines.append(f"  {table}: {len(rows)} rows, sha256 {digest_of(repr(rows))}")
+    return lines
+
+
 def help_lines(text):
     """A flag to a line, since a new flag may move the columns and the wrapping."""
     text = re.sub(r" *\n {10,}", " ", text)
@@ -197,7 +218,7 @@ def content_lines(text, case):
     if "traceEvents" in value:
         return trace_lines(value)
     if case.file == "stored":
-        return [f"sha256 {hashlib.sha256(text.encode()).hexdigest()[:16]}", *json_lines(value)]
+        return [f"sha256 {digest_of(text)}", *json_lines(value)]
     if case.is_exact and "context" in value:
         return json_lines(value | {"context": masked_json(value["context"])})
     return json_lines(value if case.is_exact else masked_json(value))
@@ -242,7 +263,9 @@ def transcript_of(case, program, prelude=""):
             continue
         lines.append(f"> {name}")
         data = gzip.decompress(data) if path.suffix == ".gz" else data
-        if path.suffix not in (".db", ".npz", ".pt", ".xlsx"):
+        if path.suffix == ".db":
+            lines += history_lines(data)
+        elif path.suffix not in (".npz", ".pt", ".xlsx"):
             lines += lines_of(data, " ")
     lines = [PROCESS_ID_OR_FREE_MEMORY.sub(MASK, line) for line in lines]
     return lines + ([f"[{done.returncode}]"] if done.returncode else [])
