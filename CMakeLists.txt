@@ -42,6 +42,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
+add_subdirectory(base)
 add_subdirectory(profiling)
 add_subdirectory(bench)
 if(EMBCACHE_PYTHON)

@@ -38,7 +38,6 @@ function(embcache_bench_part name)
 endfunction()
 
 embcache_bench_part(embcache_workload READS_INPUT
-  text.cpp
   workload/device_indices.cpp
   workload/file_order.cpp
   workload/generator.cpp
@@ -49,8 +48,6 @@ embcache_bench_part(embcache_workload READS_INPUT
   workload/request_log.cpp
   workload/resident_rows.cpp
   workload/spool.cpp
-  workload/temp_file.cpp
-  workload/text/byte_input.cpp
   workload/text/columns.cpp
   workload/text/external_sort.cpp
   workload/text/header_guess.cpp
@@ -59,7 +56,6 @@ embcache_bench_part(embcache_workload READS_INPUT
   workload/text/sample_spool.cpp
   workload/text/sort_key.cpp
   workload/text/table_layout.cpp
-  workload/text/text_input.cpp
   workload/text/text_record.cpp
   workload/text/text_samples.cpp
   workload/text/text_store.cpp
@@ -157,9 +153,7 @@ embcache_bench_part(embcache_commands UNTIMED
   results/digest.cpp
   results/html_page.cpp
   results/json.cpp
-  results/json_node.cpp
   results/merge.cpp
-  results/output_file.cpp
   results/report_reader.cpp
   results/result.cpp
   results/sheets_csv.cpp

@@ -1,14 +1,11 @@
 add_library(embcache_profiling STATIC
   device_tracks.cpp
-  gzip_stream.cpp
   kineto_writer.cpp
   missing_kernels.cpp
   recorder.cpp
   scope.cpp)
 embcache_unite(embcache_profiling ALONE scope.cpp)
-target_link_libraries(embcache_profiling
-  PUBLIC fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE ZLIB::ZLIB)
+target_link_libraries(embcache_profiling PUBLIC embcache_base)
 if(EMBCACHE_NVTX_INCLUDE_DIR)
   set_source_files_properties(scope.cpp PROPERTIES
     COMPILE_DEFINITIONS EMBCACHE_HAS_NVTX

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "profiling/fields_json.h"
+#include "base/json.h"
 
 namespace embcache::profiling {
 namespace {

@@ -4,13 +4,14 @@
 #include <map>
 #include <utility>
 
+#include "base/error.h"
+#include "base/json.h"
+#include "base/output.h"
+#include "base/text.h"
 #include "bench/results/differences.h"
 #include "bench/results/digest.h"
 #include "bench/results/merge.h"
 #include "bench/results/report_reader.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench {
 namespace {
@@ -30,7 +31,7 @@ std::string sweep_id(const std::vector<Job>& jobs) {
       config.set("requests", files);
     }
     text += digest_of(job.result.name + job.result.backend +
-                      profiling::text_of(profiling::json_of(config.fields())));
+                      text_of(embcache::json_of(config.fields())));
   }
   return digest_of(text);
 }
@@ -77,9 +78,7 @@ void protect_unfinished(const std::string& path) {
 }  // namespace
 
 bool is_resumable(const RunOptions& options) {
-  std::error_code ignored;
-  return !options.json.empty() && options.json != "-" &&
-         !std::filesystem::is_other(options.json, ignored);
+  return options.json != "-" && Output{.path = options.json}.is_file();
 }
 
 std::optional<SweepPart> take_shard(std::vector<Job>& jobs, const RunOptions& options) {

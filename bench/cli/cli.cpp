@@ -4,6 +4,8 @@
 #include <array>
 #include <new>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/run_compare.h"
 #include "bench/cli/run_dashboard.h"
@@ -19,8 +21,6 @@
 #include "bench/cli/run_trace.h"
 #include "bench/cli/run_workload.h"
 #include "bench/suites/parameters.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 #include "bench/version.h"
 
 namespace embcache::bench {

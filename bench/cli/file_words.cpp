@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/output.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/outputs.h"
 #include "bench/cli/runner.h"
-#include "bench/results/output_file.h"
 
 namespace embcache::bench {
 
@@ -18,16 +18,14 @@ FileWords read_file_words(const std::string& command, const Parameters& paramete
   return {files, single_values(parameters, arguments)};
 }
 
-void write_named_output(const FileWords& words, const std::string& flag, std::ostream& out,
-                        const std::function<void(std::ostream&)>& write) {
-  const std::string& path = words.flags.text(flag);
-  if (path == "-") return write(out);
-  Outputs outputs({}, {});
+Output named_output(const FileWords& words, const std::string& flag, FileKind kind,
+                    std::ostream& out) {
+  Outputs outputs;
   for (const std::string& file : words.files) outputs.protect(file, "an input");
   if (words.flags.has("db")) outputs.protect(words.flags.text("db"), "the history");
-  outputs.claim(flag_of(flag), path, "the output");
-  outputs.prepare();
-  write_file(path, write);
+  Output output = outputs.claim(output_in(words.flags, flag, out, kind), "the output");
+  output.check();
+  return output;
 }
 
 }  // namespace embcache::bench

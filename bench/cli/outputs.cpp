@@ -1,38 +1,27 @@
 #include "bench/cli/outputs.h"
 
-#include "bench/results/output_file.h"
-#include "bench/usage_error.h"
-
 namespace embcache::bench {
 
-Outputs::Outputs(const RunOptions& options, const Arguments& arguments,
-                 const std::string& suite_file)
-    : options_(options) {
-  if (!suite_file.empty()) protect(suite_file, "the suite file");
+Outputs outputs_reading(const Arguments& arguments) {
+  Outputs outputs;
   if (const auto files = arguments.find("requests"); files != arguments.end()) {
-    for (const std::string& file : files->second) protect(file, "a request file");
+    for (const std::string& file : files->second) outputs.protect(file, "a request file");
   }
-  if (!options.json.empty() && options.json != "-") claim("--json", options.json, "the results");
-  if (!options.html.empty()) claim("--html", options.html, "the page");
+  return outputs;
 }
 
-void Outputs::protect(const std::string& path, const std::string& owner) {
-  owners_.emplace(resolved_path(path), owner);
+Output output_in(const Config& config, const std::string& name, std::ostream& out, FileKind kind) {
+  return {flag_of(name), config.has(name) ? config.text(name) : "", kind, &out};
 }
 
-void Outputs::claim(const std::string& flag, const std::string& path, const std::string& owner) {
-  const auto [holder, is_new] = owners_.emplace(resolved_path(path), owner);
-  if (!is_new) {
-    refuse("{}: {} would be both {} and {}{}", flag, path, holder->second, owner,
-           flag.starts_with("--trace") && path != options_.json ? "; put {name} in the path" : "");
-  }
-  claims_.emplace_back(flag, path);
+Output claim_results(const RunOptions& options, std::ostream& out, Outputs& outputs) {
+  Output json = outputs.claim(results_output(options, out), "the results");
+  outputs.claim({"--html", options.html, FileKind::kPage}, "the page");
+  return json;
 }
 
-void Outputs::prepare() const {
-  for (const auto& [flag, path] : claims_) {
-    if (!options_.is_dry || path == options_.json) prepare_output(flag, path);
-  }
+Output results_output(const RunOptions& options, std::ostream& out) {
+  return {"--json", options.json, FileKind::kResults, &out};
 }
 
 }  // namespace embcache::bench

@@ -1,34 +1,22 @@
 #pragma once
 
-#include <filesystem>
-#include <map>
 #include <string>
-#include <utility>
-#include <vector>
 
+#include "base/output.h"
 #include "bench/cli/run_options.h"
 
 namespace embcache::bench {
 
-// The files that a run will write. None may land on another, or on an input.
-class Outputs {
- public:
-  // Protects the request files and the suite file, and claims the file of --json.
-  Outputs(const RunOptions& options, const Arguments& arguments,
-          const std::string& suite_file = "");
+// With the files of --requests protected.
+Outputs outputs_reading(const Arguments& arguments);
 
-  void protect(const std::string& path, const std::string& owner);
+// Where the flag of that name sends its output, if it was given. "-" is `out`.
+Output output_in(const Config& config, const std::string& name, std::ostream& out,
+                 FileKind kind = FileKind::kReport);
 
-  // Throws UsageError naming `flag` if the path is taken.
-  void claim(const std::string& flag, const std::string& path, const std::string& owner);
+// Claims the files of --json and --html, and returns the first.
+Output claim_results(const RunOptions& options, std::ostream& out, Outputs& outputs);
 
-  // Makes the folders, and throws UsageError for a file that could not be written.
-  void prepare() const;
-
- private:
-  RunOptions options_;
-  std::map<std::filesystem::path, std::string> owners_;
-  std::vector<std::pair<std::string /*flag*/, std::string /*path*/>> claims_;
-};
+Output results_output(const RunOptions& options, std::ostream& out);
 
 }  // namespace embcache::bench

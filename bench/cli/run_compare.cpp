@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+#include "base/output.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/outputs.h"
 #include "bench/nightly/compare/baseline.h"
 #include "bench/nightly/compare/writers.h"
 #include "bench/results/exporters.h"
-#include "bench/results/output_file.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -59,22 +59,22 @@ bool run_compare(std::span<const std::string> words, std::ostream& out, std::ost
   const Config config = single_values(compare_parameters(), arguments);
   if (files.size() != 2)
     refuse("compare takes two result files, OLD and NEW, not {}", files.size());
-  const std::string json = config.has("json") ? config.text("json") : "";
-  Outputs outputs({}, {});
+  Outputs outputs;
   for (const std::string& file : files) outputs.protect(file, "a run to compare");
-  if (!json.empty() && json != "-") outputs.claim("--json", json, "the comparison");
-  if (config.has("next_baseline"))
-    outputs.claim("--next-baseline", config.text("next_baseline"), "the next baseline");
+  const Output json = outputs.claim(output_in(config, "json", out), "the comparison");
+  if (config.has("next_baseline")) {
+    outputs.claim({"--next-baseline", config.text("next_baseline"), FileKind::kResults},
+                  "the next baseline");
+  }
   const ReportFile before = whole_run_in(files[0]);
   const ReportFile after = whole_run_in(files[1]);
   outputs.prepare();
 
   const compare::Comparison comparison = compare::compare_runs(
       before, after, {config.real("false_discovery_rate"), config.real("min_effect")});
-  const auto write = [&](std::ostream& to) { compare::write_json(comparison, to); };
-  if (!json.empty()) json == "-" ? write(out) : write_file(json, write);
+  json.write([&](std::ostream& to) { compare::write_json(comparison, to); });
   (config.text("format") == "table" ? compare::write_table : compare::write_markdown)(
-      comparison, config.is_on("all"), json == "-" ? log : out);
+      comparison, config.is_on("all"), json.is_standard_output() ? log : out);
   if (config.has("next_baseline")) {
     const std::string& path = config.text("next_baseline");
     const Report baseline = compare::next_baseline(before, after, comparison, path);

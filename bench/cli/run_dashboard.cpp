@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/file_words.h"
 #include "bench/nightly/dashboard/dashboard.h"
 #include "bench/nightly/history/history.h"
 #include "bench/results/report_reader.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -45,11 +45,11 @@ std::vector<RunSummary> runs_to_draw(const FileWords& words) {
 
 void run_dashboard(std::span<const std::string> words, std::ostream& out, std::ostream& log) {
   const FileWords given = read_file_words("dashboard", dashboard_parameters(), words, log);
+  const Output page = named_output(given, "output", FileKind::kPage, out);
   const std::vector<RunSummary> runs = runs_to_draw(given);
-  const std::string& page = given.flags.text("output");
-  write_named_output(given, "output", out,
-                     [&](std::ostream& to) { write_dashboard(runs, page, to); });
-  if (page != "-") out << "dashboard: " << page << '\n';
+  page.prepare();
+  page.write([&](std::ostream& to) { write_dashboard(runs, page.path, to); });
+  if (!page.is_standard_output()) out << "dashboard: " << page.path << '\n';
 }
 
 std::string dashboard_help(std::span<const std::string> /*words*/) {

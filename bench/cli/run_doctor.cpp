@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "base/json.h"
+#include "base/output.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/outputs.h"
 #include "bench/doctor/diagnosis.h"
-#include "bench/results/output_file.h"
 #include "bench/version.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench {
 namespace {
@@ -26,16 +26,16 @@ const char* name_of_status(doctor::Status status) {
 }
 
 void write_diagnosis_json(const doctor::Diagnosis& diagnosis, std::ostream& out) {
-  profiling::Json json = {{"schema_version", 1},
-                          {"context", {{"version", version()}, {"git_commit", git_commit()}}},
-                          {"backend", diagnosis.runs_on_gpu ? "cuda" : "cpu"}};
+  Json json = {{"schema_version", 1},
+               {"context", {{"version", version()}, {"git_commit", git_commit()}}},
+               {"backend", diagnosis.runs_on_gpu ? "cuda" : "cpu"}};
   for (const doctor::Check& check : diagnosis.checks) {
-    profiling::Json entry = {
+    Json entry = {
         {"name", check.name}, {"status", name_of_status(check.status)}, {"found", check.found}};
     if (!check.fix.empty()) entry["fix"] = check.fix;
     json["checks"].push_back(entry);
   }
-  out << profiling::text_of(json, 2) << '\n';
+  out << text_of(json, 2) << '\n';
 }
 
 void write_diagnosis_text(const doctor::Diagnosis& diagnosis, std::ostream& out) {
@@ -54,14 +54,13 @@ void write_diagnosis_text(const doctor::Diagnosis& diagnosis, std::ostream& out)
 void run_doctor(std::span<const std::string> words, std::ostream& out, std::ostream& log) {
   const Parameters parameters = doctor_parameters();
   const Config config = single_values(parameters, parse_arguments("doctor", parameters, words));
-  const std::string json = config.has("json") ? config.text("json") : "";
-  Outputs({.json = json}, {}).prepare();
+  const Output json = Outputs().claim(output_in(config, "json", out), "the results");
+  json.prepare();
 
   const doctor::Diagnosis diagnosis =
       doctor::diagnose(doctor::survey_host(), doctor::survey_cuda());
-  const auto write = [&](std::ostream& stream) { write_diagnosis_json(diagnosis, stream); };
-  if (!json.empty()) json == "-" ? write(out) : write_file(json, write);
-  write_diagnosis_text(diagnosis, json == "-" ? log : out);
+  json.write([&](std::ostream& stream) { write_diagnosis_json(diagnosis, stream); });
+  write_diagnosis_text(diagnosis, json.is_standard_output() ? log : out);
 }
 
 std::string doctor_help() {

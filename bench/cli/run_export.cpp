@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/file_words.h"
 #include "bench/cli/runner.h"
 #include "bench/nightly/export/formats.h"
 #include "bench/nightly/labels.h"
 #include "bench/results/report_reader.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -70,6 +70,7 @@ void run_export(std::span<const std::string> words, std::ostream& out, std::ostr
   }
   const ExportFormat& format = export_format_in(given.flags);
   const Warn warn = warn_on(log);
+  const Output output = named_output(given, "output", FileKind::kReport, out);
   Report report = read_report(given.files[0]);
   try {
     require_whole(report, given.files[0]);
@@ -77,7 +78,8 @@ void run_export(std::span<const std::string> words, std::ostream& out, std::ostr
     warn(partial.what());
   }
   keep_what_fits(format, given.files[0], warn, report);
-  write_named_output(given, "output", out, [&](std::ostream& to) { format.write(report, to); });
+  output.prepare();
+  output.write([&](std::ostream& to) { format.write(report, to); });
 }
 
 std::string export_help(std::span<const std::string> /*words*/) {

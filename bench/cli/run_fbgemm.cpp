@@ -2,15 +2,15 @@
 
 #include <utility>
 
+#include "base/error.h"
+#include "base/output.h"
+#include "base/text.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/outputs.h"
 #include "bench/cli/runner.h"
 #include "bench/fbgemm/subcommand.h"
-#include "bench/results/output_file.h"
 #include "bench/results/trace_path.h"
 #include "bench/suites/parameters.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -156,7 +156,8 @@ bool run_fbgemm(std::span<const std::string> words, std::ostream& out, std::ostr
   const auto [phases, files] = subcommand.translate(flags);
 
   Runner runner(options, out, log);
-  Outputs outputs(options, arguments);
+  Outputs outputs = outputs_reading(arguments);
+  const Output json = claim_results(options, out, outputs);
   std::vector<Job> jobs;
   for (const Phase& phase : phases) {
     Job& job = jobs.emplace_back(plan_phase(runner, subcommand, phase));
@@ -167,12 +168,13 @@ bool run_fbgemm(std::span<const std::string> words, std::ostream& out, std::ostr
     if (!options.traces) continue;
     job.trace_path = expand_trace_url(
         options.trace_url, {job.result.name, phase.name, replaced(subcommand.name, '-', '_')});
-    outputs.claim("--trace-url", job.trace_path, "the trace of phase " + phase.name);
+    outputs.claim({"--trace-url", job.trace_path, FileKind::kTrace},
+                  "the trace of phase " + phase.name);
   }
   for (const fbgemm::SideFile& file : files) {
-    outputs.claim(file.flag, file.path, "the file of " + file.flag);
+    outputs.claim({file.flag, file.path, FileKind::kLog}, "the file of " + file.flag);
   }
-  outputs.prepare();
+  options.is_dry ? json.prepare() : outputs.prepare();
 
   print_native_lines(phases, arguments, runner.text());
   const Report report = runner.run(std::move(jobs));

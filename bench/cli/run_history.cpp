@@ -2,12 +2,12 @@
 
 #include <array>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/file_words.h"
 #include "bench/nightly/history/history.h"
 #include "bench/nightly/history/listing.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -23,12 +23,11 @@ void history_add(const FileWords& words, std::ostream& out) {
 
 void history_list(const FileWords& words, std::ostream& out) {
   if (!words.files.empty()) refuse("unexpected {}", in_quotes(words.files[0]));
+  const Output json = named_output(words, "json", FileKind::kReport, out);
   const std::vector<ListedRun> runs = list_history(words.flags.text("db"));
-  if (words.flags.has("json")) {
-    write_named_output(words, "json", out, [&](std::ostream& to) { write_runs_json(runs, to); });
-    if (words.flags.text("json") == "-") return;
-  }
-  write_runs_table(runs, out);
+  json.prepare();
+  json.write([&](std::ostream& to) { write_runs_json(runs, to); });
+  if (!json.is_standard_output()) write_runs_table(runs, out);
 }
 
 void history_get(const FileWords& words, std::ostream& out) {
@@ -37,8 +36,10 @@ void history_get(const FileWords& words, std::ostream& out) {
   if (!id && lower_case(run) != "latest") {
     refuse("{} is not a run's number or 'latest'", in_quotes(run));
   }
+  const Output output = named_output(words, "output", FileKind::kResults, out);
   const std::string report = stored_report(words.flags.text("db"), id);
-  write_named_output(words, "output", out, [&](std::ostream& to) { to << report; });
+  output.prepare();
+  output.write([&](std::ostream& to) { to << report; });
 }
 
 struct HistoryCommand {

@@ -1,12 +1,12 @@
 #include "bench/cli/run_merge.h"
 
+#include "base/error.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/file_words.h"
 #include "bench/cli/runner.h"
 #include "bench/results/exporters.h"
 #include "bench/results/merge.h"
 #include "bench/results/report_reader.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -23,11 +23,13 @@ Parameters merge_parameters() {
 bool run_merge(std::span<const std::string> words, std::ostream& out, std::ostream& log) {
   const FileWords given = read_file_words("merge", merge_parameters(), words, log);
   if (given.files.empty()) refuse("merge needs files: embcache merge FILE... --json FILE");
+  const Output output = named_output(given, "json", FileKind::kResults, out);
   std::vector<ReportFile> files;
   files.reserve(given.files.size());
   for (const std::string& path : given.files) files.push_back({path, read_report(path)});
   const Report whole = merge(std::move(files));
-  write_named_output(given, "json", out, [&](std::ostream& to) { write_json(whole, to); });
+  output.prepare();
+  output.write([&](std::ostream& to) { write_json(whole, to); });
 
   const Warn warn = warn_on(log);
   warn(fmt::format("merged {} results", whole.results.size()));

@@ -1,11 +1,11 @@
 #include "bench/cli/run_options.h"
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/checkpoint.h"
 #include "bench/suites/parameters.h"
 #include "bench/sweep/sweep.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {

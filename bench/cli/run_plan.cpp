@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "base/error.h"
+#include "base/output.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/outputs.h"
 #include "bench/cli/runner.h"
 #include "bench/plan/writers.h"
-#include "bench/results/output_file.h"
 #include "bench/suites/parameters.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -24,22 +24,6 @@ Parameters plan_file_parameters() {
           {"html", Kind::kText, "", "Write a page with the curves to this file; - likewise"}};
 }
 
-// Refuses before any request is read. Returns whether a file format takes standard output.
-bool prepare_plan_outputs(const Config& files, const Arguments& arguments, const plan::Link& link) {
-  Outputs outputs({}, arguments);
-  if (link.is_from_file) outputs.protect(link.name, "the results that --link reads");
-  bool takes_out = false;
-  for (const auto& [format, value] : files.fields()) {
-    if (files.text(format) != "-") {
-      outputs.claim(flag_of(format), files.text(format), "the " + format + " output");
-    } else if (std::exchange(takes_out, true)) {
-      refuse("--json and --html cannot both go to standard output");
-    }
-  }
-  outputs.prepare();
-  return takes_out;
-}
-
 }  // namespace
 
 void run_plan(std::span<const std::string> words, std::ostream& out, std::ostream& log) {
@@ -50,18 +34,18 @@ void run_plan(std::span<const std::string> words, std::ostream& out, std::ostrea
   const Warn warn = warn_on(log);
   warn_of_repeats(arguments, "", warn);
   const plan::Link link = plan::link_from(config.text("link"));
-  const bool takes_out = prepare_plan_outputs(files, arguments, link);
+  Outputs outputs = outputs_reading(arguments);
+  if (link.is_from_file) outputs.protect(link.name, "the results that --link reads");
+  const Output json = outputs.claim(output_in(files, "json", out), "the json output");
+  const Output html =
+      outputs.claim(output_in(files, "html", out, FileKind::kPage), "the html output");
+  outputs.prepare();
 
   const plan::Plan made = plan::make_plan(
       arguments, config, link, warn, [&](const std::string& line) { log << line << std::endl; });
-  const auto write = [&](const char* format, void (*writer)(const plan::Plan&, std::ostream&)) {
-    if (!files.has(format)) return;
-    const auto write_to = [&](std::ostream& stream) { writer(made, stream); };
-    files.text(format) == "-" ? write_to(out) : write_file(files.text(format), write_to);
-  };
-  write("json", plan::write_plan_json);
-  write("html", plan::write_plan_html);
-  plan::write_plan_text(made, takes_out ? log : out);
+  json.write([&](std::ostream& to) { plan::write_plan_json(made, to); });
+  html.write([&](std::ostream& to) { plan::write_plan_html(made, to); });
+  plan::write_plan_text(made, outputs.takes_standard_output() ? log : out);
 }
 
 std::string plan_help() {

@@ -2,14 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "base/error.h"
+#include "base/output.h"
+#include "base/text.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/outputs.h"
 #include "bench/cli/runner.h"
 #include "bench/policies/comparison.h"
-#include "bench/results/output_file.h"
 #include "bench/suites/parameters.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -73,13 +73,13 @@ void run_policies(std::span<const std::string> words, std::ostream& out, std::os
   const Config config = single_values(parameters, parse_arguments("policies", parameters, words));
   const Warn warn = warn_on(log);
   const NamedCases chosen = cases_in(config, warn);
-  const std::string json = config.has("json") ? config.text("json") : "";
   Arguments inputs;
   for (const policies::Case& one : chosen[0].second) {
     if (one.requests.contains("requests"))
       inputs["requests"].push_back(one.requests.at("requests")[0]);
   }
-  Outputs({.json = json}, inputs).prepare();
+  const Output json = outputs_reading(inputs).claim(output_in(config, "json", out), "the results");
+  json.prepare();
 
   std::vector<policies::Group> groups;
   for (const auto& [name, cases] : chosen) {
@@ -91,9 +91,8 @@ void run_policies(std::span<const std::string> words, std::ostream& out, std::os
                         std::back_inserter(rows));
     }
   }
-  const auto write = [&](std::ostream& stream) { policies::write_comparison_json(groups, stream); };
-  if (!json.empty()) json == "-" ? write(out) : write_file(json, write);
-  policies::write_comparison_text(groups, json == "-" ? log : out);
+  json.write([&](std::ostream& stream) { policies::write_comparison_json(groups, stream); });
+  policies::write_comparison_text(groups, json.is_standard_output() ? log : out);
 }
 
 std::string policies_help() {

@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/checkpoint.h"
 #include "bench/cli/outputs.h"
@@ -11,8 +13,6 @@
 #include "bench/results/trace_path.h"
 #include "bench/results/tracelens.h"
 #include "bench/sweep/sweep.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -42,7 +42,7 @@ void assign_trace(Job& job, const RunOptions& options, Outputs& outputs) {
               : (std::filesystem::path(options.trace_dir) /
                  (flat_name(result.name) + (options.compresses_traces ? ".json.gz" : ".json")))
                     .string();
-  outputs.claim(has_url ? "--trace-url" : "--trace-dir", job.trace_path,
+  outputs.claim({has_url ? "--trace-url" : "--trace-dir", job.trace_path, FileKind::kTrace},
                 "the trace of " + result.name);
 }
 
@@ -85,14 +85,16 @@ bool run_sweeps(const std::vector<SweepRequest>& sweeps, const RunOptions& optio
     }
   }
   check_sweep_size(jobs.size());
-  Outputs outputs(options, inputs, suite_file);
+  Outputs outputs = outputs_reading(inputs);
+  if (!suite_file.empty()) outputs.protect(suite_file, "the suite file");
+  const Output json = claim_results(options, out, outputs);
   // Before the shard is taken, since the shards may share a folder.
   for (Job& job : jobs) {
     if (options.traces && job.is_timed) assign_trace(job, options, outputs);
   }
   std::optional<SweepPart> part = take_shard(jobs, options);
   if (!options.is_dry) refuse_oversized(jobs);
-  outputs.prepare();
+  options.is_dry ? json.prepare() : outputs.prepare();
   const Report report = runner.run(std::move(jobs), std::move(part));
   const bool has_succeeded = runner.publish(report);
   // Last, so that nothing it does can cost a result.

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/runner.h"
 #include "bench/cli/suite_file.h"
 #include "bench/suites/parameters.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {

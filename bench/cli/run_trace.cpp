@@ -2,16 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <functional>
 #include <limits>
 
+#include "base/error.h"
+#include "base/output.h"
+#include "base/text.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/outputs.h"
 #include "bench/cli/runner.h"
-#include "bench/results/output_file.h"
 #include "bench/results/trace_sheets.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -26,25 +25,6 @@ Parameters trace_parameters() {
        {"json", Kind::kText, "", "Write JSON to this file; - is standard output"},
        {"csv", Kind::kText, "", "Write CSV to this file; - is standard output"},
        {"xlsx", Kind::kText, "", "Write a workbook to this file"}});
-}
-
-// Refuses before any trace is read. Returns whether a file format takes standard output.
-bool prepare_trace_outputs(const Config& config, const std::vector<std::string>& files) {
-  Outputs outputs({}, {});
-  for (const std::string& file : files) outputs.protect(file, "a trace to read");
-  bool takes_out = false;
-  for (const std::string format : {"json", "csv", "xlsx"}) {
-    if (!config.has(format)) continue;
-    if (config.text(format) != "-") {
-      outputs.claim(flag_of(format), config.text(format), "the " + format + " output");
-      continue;
-    }
-    if (format == "xlsx") refuse("--xlsx needs a file, not standard output");
-    if (takes_out) refuse("--json and --csv cannot both go to standard output");
-    takes_out = true;
-  }
-  outputs.prepare();
-  return takes_out;
 }
 
 std::size_t limit_in(const Config& config, const char* name) {
@@ -66,7 +46,15 @@ void run_trace(std::span<const std::string> words, std::ostream& out, std::ostre
   warn_of_repeats(arguments, "", warn);
   if (is_diff && files.size() != 2) refuse("trace diff takes two files, not {}", files.size());
   if (files.empty()) refuse("trace analyze needs a file: embcache trace analyze FILE...");
-  const bool takes_out = prepare_trace_outputs(config, files);
+  Outputs outputs;
+  for (const std::string& file : files) outputs.protect(file, "a trace to read");
+  const Output json = outputs.claim(output_in(config, "json", out), "the json output");
+  const Output csv = outputs.claim(output_in(config, "csv", out), "the csv output");
+  const Output xlsx = output_in(config, "xlsx", out, FileKind::kWorkbook);
+  if (xlsx.is_standard_output()) refuse("--xlsx needs a file, not standard output");
+  outputs.claim(xlsx, "the xlsx output");
+  outputs.prepare();
+  const bool takes_out = outputs.takes_standard_output();
 
   std::vector<profiling::analysis::Analysis> traces;
   traces.reserve(files.size());
@@ -79,14 +67,9 @@ void run_trace(std::span<const std::string> words, std::ostream& out, std::ostre
     for (const std::string& text : trace.warnings) warn(fmt::format("{}: {}", trace.file, text));
   }
 
-  const auto write = [&](const char* format, const std::function<void(std::ostream&)>& writer) {
-    if (!config.has(format)) return;
-    config.text(format) == "-" ? writer(out) : write_file(config.text(format), writer);
-  };
-  write("json",
-        [&](std::ostream& to) { write_books_json(books, is_diff ? "diffs" : "traces", to); });
-  write("csv", [&](std::ostream& to) { write_books_csv(books, to); });
-  write("xlsx", [&](std::ostream& to) { write_books_xlsx(books, to); });
+  json.write([&](std::ostream& to) { write_books_json(books, is_diff ? "diffs" : "traces", to); });
+  csv.write([&](std::ostream& to) { write_books_csv(books, to); });
+  xlsx.write([&](std::ostream& to) { write_books_xlsx(books, to); });
   if (!takes_out) {
     write_books_text(books, {limit_in(config, "top"), limit_in(config, "name_width")}, out);
   }

@@ -2,17 +2,17 @@
 
 #include <set>
 
+#include "base/error.h"
+#include "base/output.h"
+#include "base/text.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/outputs.h"
 #include "bench/cli/runner.h"
 #include "bench/measure/host.h"
-#include "bench/results/output_file.h"
 #include "bench/results/workload_report.h"
 #include "bench/suites/parameters.h"
 #include "bench/suites/requests.h"
 #include "bench/sweep/sweep.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 #include "bench/workload/tensors/tensor_writer.h"
 
 namespace embcache::bench {
@@ -83,14 +83,14 @@ void run_workload(std::span<const std::string> words, std::ostream& out, std::os
   warn_of_repeats(arguments, saves ? "" : "; a list has commas", warn);
   const Sweep sweep(flags, arguments);
   const Config files = single_values(output_flags, arguments);
-  const std::string json = files.has("json") ? files.text("json") : "";
 
-  Outputs outputs({.json = json}, arguments);
+  Outputs outputs = outputs_reading(arguments);
+  const Output json = outputs.claim(output_in(files, "json", out), "the results");
   if (saves) {
     single_values(flags, arguments);
     if (!files.has("output")) refuse("workload save needs --output NAME.pt or NAME.npz");
     check_tensor_file_name(files.text("output"));
-    outputs.claim("--output", files.text("output"), "the saved requests");
+    outputs.claim({"--output", files.text("output"), FileKind::kTensors}, "the saved requests");
   }
   Requests requests(arguments, Requests::GeneratedWarmup::kNone, warn);
   outputs.prepare();
@@ -107,10 +107,8 @@ void run_workload(std::span<const std::string> words, std::ostream& out, std::os
     saves ? save_workload(source, files.text("output"), report) : describe_workload(source, report);
   }
 
-  const auto write_reports = [&](std::ostream& to) { write_workloads_json(reports, to); };
-  if (json == "-") return write_reports(out);
-  if (!json.empty()) write_file(json, write_reports);
-  write_workloads_text(reports, out);
+  json.write([&](std::ostream& to) { write_workloads_json(reports, to); });
+  if (!json.is_standard_output()) write_workloads_text(reports, out);
 }
 
 std::string workload_help(std::span<const std::string> words) {

@@ -8,14 +8,15 @@
 #include <set>
 #include <utility>
 
+#include "base/error.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "bench/cli/outputs.h"
 #include "bench/cli/schedule.h"
 #include "bench/measure/host.h"
 #include "bench/nightly/dashboard/dashboard.h"
 #include "bench/results/digest.h"
 #include "bench/results/exporters.h"
-#include "bench/results/output_file.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 #include "bench/version.h"
 
 namespace embcache::bench {
@@ -108,19 +109,20 @@ Report Runner::run(std::vector<Job> jobs, std::optional<SweepPart> part) {
 }
 
 bool Runner::publish(const Report& report, const std::string& epilogue) const {
+  const Output json = results_output(options_, out_);
   const auto write_results = [&](std::ostream& stream) { write_json(report, stream); };
   // The file goes first, since a closed pipe would end the process. If it fails, the tables are
   // what is left of the run.
   std::exception_ptr failure;
   try {
-    if (!options_.json.empty() && options_.json != "-") write_file(options_.json, write_results);
+    if (!json.is_standard_output()) json.write(write_results);
     if (!options_.html.empty() && !options_.is_dry) write_sweep_page(report, options_.html);
   } catch (const std::exception&) {
     failure = std::current_exception();
   }
   (options_.is_dry ? write_plan_table : write_tables)(report, text());
   text() << epilogue;
-  if (options_.json == "-") write_results(out_);
+  if (json.is_standard_output()) json.write(write_results);
   if (failure) std::rethrow_exception(failure);
   return options_.is_dry || std::ranges::all_of(report.results, [](const Result& result) {
            return result.error.empty();

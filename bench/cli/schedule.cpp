@@ -6,9 +6,9 @@
 #include <new>
 #include <utility>
 
+#include "base/output.h"
 #include "bench/cli/checkpoint.h"
 #include "bench/results/exporters.h"
-#include "bench/results/output_file.h"
 #include "bench/suites/parameters.h"
 
 namespace embcache::bench {

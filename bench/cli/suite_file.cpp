@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <set>
 
+#include "base/error.h"
+#include "base/json.h"
+#include "base/text.h"
 #include "bench/cli/arguments.h"
-#include "bench/results/json_node.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -85,7 +85,7 @@ SweepRequest sweep_in(const JsonNode& node, const std::string& path) {
 }  // namespace
 
 std::vector<SweepRequest> read_suite_file(const std::string& path) {
-  const profiling::Json json = parse_json(read_json_text(path), path);
+  const Json json = parse_json(read_json_text(path), path);
   const JsonNode top(json, path);
   const JsonNode list = top.at("sweeps");
   allow_only(top, {"sweeps"});

@@ -1,6 +1,6 @@
 #include <cstdlib>
-#include <fstream>
 
+#include "base/file.h"
 #include "bench/doctor/survey.h"
 #include "bench/measure/host.h"
 #include "bench/version.h"
@@ -10,10 +10,8 @@ namespace embcache::bench::doctor {
 namespace {
 
 std::string first_line_of(const std::filesystem::path& file) {
-  std::ifstream in(file);
-  std::string line;
-  std::getline(in, line);
-  return line;
+  const std::string text = contents_of(file);
+  return text.substr(0, text.find('\n'));
 }
 
 // The kernel lists every mode, with the chosen one in brackets.

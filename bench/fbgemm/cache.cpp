@@ -1,10 +1,10 @@
 // `cache` and `nbit-cache`: all tables without a cache, and then with a warm one.
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/fbgemm/figures.h"
 #include "bench/fbgemm/subcommand.h"
 #include "bench/results/counter_names.h"
 #include "bench/suites/parameters.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench::fbgemm {
 namespace {

@@ -5,13 +5,13 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/fbgemm/figures.h"
 #include "bench/fbgemm/subcommand.h"
 #include "bench/results/counter_names.h"
 #include "bench/suites/parameters.h"
 #include "bench/suites/requests.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench::fbgemm {
 namespace {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/error.h"
 #include "bench/fbgemm/figures.h"
 #include "bench/fbgemm/subcommand.h"
 #include "bench/suites/parameters.h"
-#include "bench/usage_error.h"
 #include "bench/workload/random.h"
 
 namespace embcache::bench::fbgemm {

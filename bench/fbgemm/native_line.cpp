@@ -6,7 +6,7 @@
 #include <cctype>
 #include <utility>
 
-#include "bench/text.h"
+#include "base/text.h"
 
 namespace embcache::bench::fbgemm {
 namespace {

@@ -3,8 +3,8 @@
 #include <array>
 #include <random>
 
+#include "base/error.h"
 #include "bench/fbgemm/subcommand.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench::fbgemm {
 namespace {

@@ -1,8 +1,8 @@
 // `uvm` and `nbit-uvm`: the UVM tables, the tables in HBM, and then both together.
+#include "base/error.h"
 #include "bench/fbgemm/figures.h"
 #include "bench/fbgemm/subcommand.h"
 #include "bench/suites/parameters.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench::fbgemm {
 namespace {

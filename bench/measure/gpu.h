@@ -8,17 +8,17 @@
 #include <memory>
 #include <string>
 
+#include "base/value.h"
 #include "bench/measure/nvml.h"
 #include "bench/measure/timer.h"
-#include "profiling/trace.h"
 
 namespace embcache::bench {
 
 struct GpuInfo {
   std::string name;
   std::size_t l2_bytes = 0;
-  profiling::Fields properties;  // Under Kineto's names.
-  profiling::Fields versions;
+  Fields properties;  // Under Kineto's names.
+  Fields versions;
 };
 
 class Graph {

@@ -9,13 +9,13 @@
 #include <array>
 #include <cstdint>
 #include <cstdlib>
-#include <fstream>
 #include <optional>
 #include <sstream>
 
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "bench/sweep/parameter.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 
 // What follows `key` in the first line that starts with it.
 std::optional<std::string> line_after(const fs::path& file, std::string_view key) {
-  std::ifstream in(file);
+  std::istringstream in(contents_of(file));
   for (std::string line; std::getline(in, line);) {
     if (line.starts_with(key)) return line.substr(key.size());
   }
@@ -47,7 +47,7 @@ struct CgroupFiles {
 
 std::size_t room_in_cgroups(const fs::path& root, const CgroupFiles& files) {
   fs::path group;
-  std::ifstream memberships(root / "proc/self/cgroup");
+  std::istringstream memberships(contents_of(root / "proc/self/cgroup"));
   for (std::string line; std::getline(memberships, line);) {
     const std::vector<std::string_view> parts = split(line, ':');
     if (parts.size() == 3 && parts[1] == files.controller)
@@ -112,7 +112,7 @@ std::size_t available_host_bytes(const fs::path& root) {
 CpuHoldups cpu_holdups(const fs::path& root) {
   double running_ns = 0;
   double waiting_ns = 0;
-  std::ifstream(root / "proc/thread-self/schedstat") >> running_ns >> waiting_ns;
+  std::istringstream(contents_of(root / "proc/thread-self/schedstat")) >> running_ns >> waiting_ns;
   const fs::path heat = root / "sys/devices/system/cpu/cpu0/thermal_throttle";
   return {waiting_ns / 1e9, number_after(heat / "package_throttle_count").value_or(0)};
 }

@@ -57,8 +57,8 @@ Nvml::~Nvml() {
   if (has_started_) call("nvmlShutdown");
 }
 
-profiling::Fields Nvml::details() const {
-  profiling::Fields details;
+Fields Nvml::details() const {
+  Fields details;
   std::array<char, 80> driver = {};
   if (has_started_ &&
       call("nvmlSystemGetDriverVersion", driver.data(), static_cast<unsigned>(driver.size()))) {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "profiling/trace.h"
+#include "base/value.h"
 
 namespace embcache::bench {
 
@@ -23,7 +23,7 @@ class Nvml {
   ~Nvml();
 
   // The driver, the highest clocks, the power limit and the link, under their names in results.
-  profiling::Fields details() const;
+  Fields details() const;
 
   std::optional<unsigned> sm_clock_mhz() const;
 

@@ -6,8 +6,8 @@
 #include <functional>
 #include <set>
 
+#include "base/text.h"
 #include "bench/results/counter_names.h"
-#include "bench/text.h"
 
 namespace embcache::bench {
 namespace {

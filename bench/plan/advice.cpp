@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "bench/text.h"
+#include "base/text.h"
 
 namespace embcache::bench::plan {
 namespace {

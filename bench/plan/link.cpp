@@ -1,12 +1,12 @@
 #include "bench/plan/link.h"
 
 #include <filesystem>
-#include <fstream>
 
+#include "base/error.h"
+#include "base/input.h"
+#include "base/json.h"
+#include "base/text.h"
 #include "bench/sweep/parameter.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench::plan {
 namespace {
@@ -18,11 +18,11 @@ constexpr Names<double, 4> kLinks = {
 bool is_link_rate(double gb_per_s) { return gb_per_s >= 1e-3 && gb_per_s <= 1e6; }
 
 double link_ceiling_in(const std::string& path) {
-  using profiling::Json;
-  std::ifstream file(path);
-  if (!file) refuse("--link: cannot open {}", path);
+  const auto refuse_contents = [&] {
+    refuse("--link: {} is not the JSON that 'embcache bench cache --json' writes", path);
+  };
   try {
-    const Json report = Json::parse(file);
+    const Json report = parse_json(read_json_text(path), path);
     for (const Json& result : report.at("results")) {
       for (const Json& bandwidth : result.value("bandwidth", Json::object())) {
         if (bandwidth.at("ceiling") != "host_link") continue;
@@ -30,8 +30,12 @@ double link_ceiling_in(const std::string& path) {
         if (is_link_rate(ceiling)) return ceiling;
       }
     }
+  } catch (const InputError&) {
+    refuse("--link: cannot open {}", path);
+  } catch (const UsageError&) {
+    refuse_contents();
   } catch (const Json::exception&) {
-    refuse("--link: {} is not the JSON that 'embcache bench cache --json' writes", path);
+    refuse_contents();
   }
   refuse("--link: {} has no host_link ceiling, which only 'embcache bench cache' on a GPU measures",
          path);

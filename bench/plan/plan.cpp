@@ -4,13 +4,13 @@
 #include <map>
 #include <set>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/measure/host.h"
 #include "bench/suites/cache_choice.h"
 #include "bench/suites/parameters.h"
 #include "bench/suites/requests.h"
 #include "bench/suites/table_choice.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench::plan {
 namespace {

@@ -1,9 +1,9 @@
 // The JSON, and the page that is drawn from it.
+#include "base/json.h"
 #include "bench/plan/advice.h"
 #include "bench/plan/writers.h"
 #include "bench/results/html_page.h"
 #include "bench/version.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench::embedded {
 extern const std::string_view plan_page_js;
@@ -11,8 +11,6 @@ extern const std::string_view plan_page_js;
 
 namespace embcache::bench::plan {
 namespace {
-
-using profiling::Json;
 
 Json reads_json(const TableCost& cost) {
   return {{"host_rows_read", cost.host_rows_read}, {"host_bytes_read", cost.host_bytes_read}};
@@ -107,7 +105,7 @@ Json recommendation_json(const Plan& plan, const Recommendation& found) {
 Json plan_json(const Plan& plan) {
   Json json = {{"schema_version", 1},
                {"context", {{"version", version()}, {"git_commit", git_commit()}}},
-               {"config", profiling::json_of(plan.config.fields())},
+               {"config", embcache::json_of(plan.config.fields())},
                {"workload",
                 {{"batches", plan.batches},
                  {"lookups", plan.lookups},
@@ -136,7 +134,7 @@ Json plan_json(const Plan& plan) {
 }  // namespace
 
 void write_plan_json(const Plan& plan, std::ostream& out) {
-  out << profiling::text_of(plan_json(plan), 2) << '\n';
+  out << text_of(plan_json(plan), 2) << '\n';
 }
 
 void write_plan_html(const Plan& plan, std::ostream& out) {
@@ -147,10 +145,8 @@ void write_plan_html(const Plan& plan, std::ostream& out) {
   for (const Advice& advice : advice_of(plan)) {
     json["advice"].push_back({{"heading", advice.heading}, {"facts", advice.facts}});
   }
-  write_html_page({.title = "embcache plan",
-                   .data = profiling::text_of(json),
-                   .script = embedded::plan_page_js},
-                  out);
+  write_html_page(
+      {.title = "embcache plan", .data = text_of(json), .script = embedded::plan_page_js}, out);
 }
 
 }  // namespace embcache::bench::plan

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "bench/plan/advice.h"
 #include "bench/plan/writers.h"
 #include "bench/results/aligned.h"
-#include "bench/text.h"
 #include "profiling/analysis/text.h"
 
 namespace embcache::bench::plan {
@@ -85,11 +85,11 @@ void write_table_curves(const Plan& plan, std::ostream& out) {
   const std::size_t sizes = std::min(curve.points.size(), kSizesShown);
   for (const std::size_t t : std::span(order).first(std::min(order.size(), kTablesShown))) {
     const TableSummary& table = plan.summaries[t];
-    const std::string name = profiling::analysis::printable(table.name);
-    rows.push_back({{"table", fmt::format("{}{}{}", t, name.empty() ? "" : ": ",
-                                          profiling::analysis::cut_short(name, 24))},
-                    {"weights", byte_size(weight_bytes(plan.tables, t))},
-                    {"lookups", std::to_string(table.lookups)}});
+    const std::string name = printable(table.name);
+    rows.push_back(
+        {{"table", fmt::format("{}{}{}", t, name.empty() ? "" : ": ", cut_short(name, 24))},
+         {"weights", byte_size(weight_bytes(plan.tables, t))},
+         {"lookups", std::to_string(table.lookups)}});
     for (std::size_t i = 0; i < sizes; ++i) {
       const Point& point =
           curve.points[i * (curve.points.size() - 1) / std::max<std::size_t>(sizes - 1, 1)];
@@ -115,8 +115,7 @@ void write_plan_text(const Plan& plan, std::ostream& out) {
   write_points(plan, "HBM", memory_row, out);
   write_table_curves(plan, out);
   out << '\n';
-  for (const std::string& note : notes_of(plan))
-    out << profiling::analysis::printable(note) << '\n';
+  for (const std::string& note : notes_of(plan)) out << printable(note) << '\n';
   for (const Advice& advice : advice_of(plan)) {
     out << '\n' << advice.heading << '\n';
     for (const auto& [label, text] : advice.facts) out << fmt::format("  {:<22}{}\n", label, text);

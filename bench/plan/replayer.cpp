@@ -5,11 +5,11 @@
 #include <mutex>
 #include <set>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/measure/host.h"
 #include "bench/plan/cache_replay.h"
 #include "bench/plan/optimum.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 #include "embcache/detail/parallel.h"
 
 namespace embcache::bench::plan {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/measure/host.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 #include "embcache/detail/memory_prefetch.h"
 
 namespace embcache::bench::plan {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "bench/plan/row_history.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench::plan {
 namespace {

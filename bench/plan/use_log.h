@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "base/file.h"
 #include "bench/workload/batch_source.h"
-#include "bench/workload/temp_file.h"
 
 namespace embcache::bench::plan {
 

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/error.h"
 #include "bench/plan/optimum.h"
 #include "bench/suites/cache_choice.h"
 #include "bench/suites/replay.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench::policies {
 namespace {

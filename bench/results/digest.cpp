@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 #include <zlib.h>
 
-#include <fstream>
 #include <vector>
+
+#include "base/file.h"
 
 namespace embcache::bench {
 namespace {
@@ -35,13 +36,14 @@ std::string digest_of(std::string_view bytes) {
 std::optional<std::string> digest_of_file(const std::filesystem::path& file) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(file, ignored)) return std::nullopt;
-  std::ifstream in(file, std::ios::binary);
+  const File in = File::open_to_read(file);
   Digest digest;
   std::vector<char> block(1 << 16);
-  while (in.read(block.data(), std::ssize(block)).gcount() > 0) {
-    digest.add({block.data(), static_cast<std::size_t>(in.gcount())});
+  while (const std::int64_t count = in.read(std::as_writable_bytes(std::span(block)))) {
+    if (count < 0) return std::nullopt;
+    digest.add({block.data(), static_cast<std::size_t>(count)});
   }
-  return in.eof() ? std::optional(digest.text()) : std::nullopt;
+  return digest.text();
 }
 
 }  // namespace embcache::bench

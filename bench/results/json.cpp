@@ -1,11 +1,10 @@
+#include "base/json.h"
+
 #include "bench/results/counter_names.h"
 #include "bench/results/exporters.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench {
 namespace {
-
-using profiling::Json;
 
 Json json_of(const Timing& timing) {
   return {{"median", timing.median()}, {"samples", timing.samples}};
@@ -39,7 +38,7 @@ Json json_of(const Result& result) {
   Json json = {{"name", result.name}, {"backend", result.backend}};
   if (result.verified) json["verified"] = *result.verified;
   if (!result.error.empty()) json["error"] = result.error;
-  json["config"] = profiling::json_of(result.config.fields());
+  json["config"] = embcache::json_of(result.config.fields());
   if (result.effective_load_factor) json["effective_load_factor"] = *result.effective_load_factor;
   if (const auto& workload = result.workload) {
     json["workload"] = {
@@ -84,7 +83,7 @@ Json json_of(const Context& context) {
                {"cpu", context.cpu},
                {"cpu_vectors", context.cpu_vectors},
                {"gpu", context.gpu ? Json(*context.gpu) : Json()}};
-  json.update(profiling::json_of(context.details));
+  json.update(embcache::json_of(context.details));
   return json;
 }
 
@@ -100,7 +99,7 @@ void write_json(const Report& report, std::ostream& out) {
   }
   json["results"] = Json::array();
   for (const Result& result : report.results) json["results"].push_back(json_of(result));
-  out << profiling::text_of(json, 2) << '\n';
+  out << text_of(json, 2) << '\n';
 }
 
 }  // namespace embcache::bench

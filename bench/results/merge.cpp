@@ -4,9 +4,9 @@
 #include <map>
 #include <utility>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/results/differences.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <set>
 
+#include "base/error.h"
+#include "base/json.h"
+#include "base/text.h"
 #include "bench/results/counter_names.h"
 #include "bench/results/digest.h"
-#include "bench/results/json_node.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -160,7 +160,7 @@ SweepPart sweep_from(const JsonNode& node) {
 }  // namespace
 
 Report parse_report(std::string_view text, std::string_view origin) {
-  const profiling::Json json = parse_json(text, origin);
+  const Json json = parse_json(text, origin);
   if (!json.is_object() || !json.contains("schema_version")) {
     refuse("{} is not a result file of embcache: it has no \"schema_version\"", origin);
   }
@@ -189,7 +189,7 @@ Report read_report(const std::filesystem::path& file) {
 }
 
 void require_results(const Report& report, std::string_view origin) {
-  if (profiling::find_field<bool>(report.context.details, "dry_run") == nullptr) return;
+  if (find_field<bool>(report.context.details, "dry_run") == nullptr) return;
   refuse("{} is the list of a --dry-run, and has no results", origin);
 }
 

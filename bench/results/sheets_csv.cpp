@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "bench/results/sheets.h"
-#include "bench/text.h"
 #include "profiling/analysis/text.h"
 
 namespace embcache::bench {
@@ -13,7 +13,7 @@ std::string csv_field(const SheetCell& cell) {
   if (const auto* real = std::get_if<double>(&cell)) return fmt::format("{}", *real);
   const auto* raw = std::get_if<std::string>(&cell);
   if (raw == nullptr) return "";
-  const std::string text = profiling::analysis::printable(*raw);
+  const std::string text = printable(*raw);
   // A spreadsheet runs such text as a formula, in quotes or not.
   std::string field = trimmed(text).find_first_of("=+-@") == 0 ? "\"'" : "\"";
   for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);

@@ -1,21 +1,21 @@
 #include <utility>
 
+#include "base/json.h"
 #include "bench/results/sheets.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench {
 namespace {
 
 std::string row_as_json(const Sheet& sheet, std::size_t index) {
   const SheetRow row = sheet.row(index);
-  profiling::Json object = profiling::Json::object();
+  Json object = Json::object();
   for (std::size_t column = 0; column < row.size(); ++column) {
     const std::string& key = sheet.keys[column];
     if (const auto* whole = std::get_if<std::int64_t>(&row[column])) object[key] = *whole;
     if (const auto* real = std::get_if<double>(&row[column])) object[key] = *real;
     if (const auto* text = std::get_if<std::string>(&row[column])) object[key] = *text;
   }
-  return profiling::text_of(object);
+  return text_of(object);
 }
 
 // A row at a time: as one JSON value, a large trace's rows would outweigh the trace.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "bench/results/aligned.h"
 #include "bench/results/sheets.h"
-#include "bench/text.h"
 #include "profiling/analysis/text.h"
 
 namespace embcache::bench {
@@ -60,9 +60,9 @@ void write_sheet_text(const Sheet& sheet, const TextLayout& layout, std::ostream
 void write_books_text(const std::vector<Book>& books, const TextLayout& layout, std::ostream& out) {
   for (const Book& book : books) {
     if (&book != &books.front()) out << '\n';
-    out << "== " << profiling::analysis::printable(book.label) << '\n';
+    out << "== " << printable(book.label) << '\n';
     for (const std::string& remark : book.remarks) {
-      out << profiling::analysis::printable(remark) << '\n';
+      out << printable(remark) << '\n';
     }
     for (const Sheet& sheet : book.sheets) {
       if (!sheet.title.empty() && sheet.size > 0) write_sheet_text(sheet, layout, out);

@@ -1,16 +1,12 @@
 #include <fmt/core.h>
-#include <unistd.h>
 #include <xlsxwriter.h>
 
-#include <cerrno>
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <map>
 #include <memory>
 #include <stdexcept>
-#include <system_error>
 
+#include "base/file.h"
+#include "base/text.h"
 #include "bench/results/sheets.h"
 #include "profiling/analysis/text.h"
 
@@ -22,27 +18,9 @@ void check_xlsx(lxw_error error) {
   throw std::runtime_error(fmt::format("cannot make the workbook: {}", lxw_strerror(error)));
 }
 
-// libxlsxwriter 1.1 writes only to a file that it can seek in.
-class SpoolFile {
- public:
-  SpoolFile() : path_(std::filesystem::temp_directory_path() / "embcache-xlsx-XXXXXX") {
-    const int file = mkstemp(path_.data());
-    if (file < 0) throw std::system_error(errno, std::generic_category(), "cannot make " + path_);
-    close(file);
-  }
-  SpoolFile(const SpoolFile&) = delete;
-  SpoolFile& operator=(const SpoolFile&) = delete;
-  ~SpoolFile() { unlink(path_.c_str()); }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
 std::string xlsx_text(std::string_view raw) {
   constexpr std::size_t kLongestCell = 32'767;
-  const std::string text = profiling::analysis::printable(raw);
+  const std::string text = printable(raw);
   std::string escaped;
   for (std::size_t i = 0; i < text.size(); ++i) {
     // Excel would read _x0041_ as an A.
@@ -51,7 +29,7 @@ std::string xlsx_text(std::string_view raw) {
     }
     escaped += text[i];
   }
-  return profiling::analysis::cut_short(escaped, kLongestCell);
+  return cut_short(escaped, kLongestCell);
 }
 
 void write_xlsx_cell(lxw_worksheet* worksheet, lxw_row_t row, lxw_col_t column, SheetCell cell) {
@@ -110,11 +88,11 @@ class WorksheetRun {
 
 void write_books_xlsx(const std::vector<Book>& books, std::ostream& out,
                       std::uint32_t rows_per_worksheet) {
-  const SpoolFile spool;
-  std::string folder = std::filesystem::temp_directory_path();
+  const TempFile spool;  // libxlsxwriter 1.1 writes only to a file that it can seek in.
+  std::string folder = TempFile::folder();
   lxw_workbook_options options = {.constant_memory = LXW_TRUE, .tmpdir = folder.data()};
   std::unique_ptr<lxw_workbook, lxw_error (*)(lxw_workbook*)> workbook(
-      workbook_new_opt(spool.path().c_str(), &options), workbook_close);
+      workbook_new_opt(spool.file().path().c_str(), &options), workbook_close);
   if (!workbook) check_xlsx(LXW_ERROR_MEMORY_MALLOC_FAILED);
   std::map<std::string, WorksheetRun> runs;
   for (const Book& book : books) {
@@ -123,7 +101,7 @@ void write_books_xlsx(const std::vector<Book>& books, std::ostream& out,
     }
   }
   check_xlsx(workbook_close(workbook.release()));
-  out << std::ifstream(spool.path(), std::ios::binary).rdbuf();
+  copy_to(out, spool.file());
 }
 
 }  // namespace embcache::bench

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/text.h"
 #include "bench/results/aligned.h"
 #include "bench/results/counter_names.h"
 #include "bench/results/exporters.h"
-#include "bench/text.h"
 
 namespace embcache::bench {
 namespace {

@@ -6,8 +6,8 @@
 
 #include <cctype>
 
-#include "bench/text.h"
-#include "bench/usage_error.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "bench/text.h"
+#include "base/text.h"
 #include "profiling/analysis/changes.h"
 
 namespace embcache::bench {

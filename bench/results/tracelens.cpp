@@ -8,12 +8,14 @@
 
 #include <cerrno>
 #include <filesystem>
-#include <fstream>
+#include <sstream>
 #include <stdexcept>
 #include <system_error>
 #include <vector>
 
-#include "bench/text.h"
+#include "base/file.h"
+#include "base/output.h"
+#include "base/text.h"
 
 namespace embcache::bench {
 namespace {
@@ -26,33 +28,17 @@ struct NotInstalled : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
-class RemovedAtEnd {
- public:
-  explicit RemovedAtEnd(fs::path path) : path_(std::move(path)) {}
-  RemovedAtEnd(const RemovedAtEnd&) = delete;
-  RemovedAtEnd& operator=(const RemovedAtEnd&) = delete;
-  ~RemovedAtEnd() { unlink(path_.c_str()); }
-
-  const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
-
 // With no shell, so a path stays one word. All that the program prints goes to `log`.
-bool run_program(std::vector<std::string> words, const fs::path& log) {
+bool run_program(std::vector<std::string> words, const File& log) {
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
-  // Made here, or a failure to open it would read as a missing program.
-  if (!std::ofstream(log))
-    throw std::system_error(errno, std::generic_category(), "cannot write " + log.string());
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, log.descriptor(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   pid_t child = 0;
   const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
@@ -69,8 +55,9 @@ bool run_program(std::vector<std::string> words, const fs::path& log) {
 }
 
 // Where Python puts the cause.
-std::string last_line_of(const fs::path& file) {
-  std::ifstream in(file);
+std::string last_line_of(const File& file) {
+  std::stringstream in;
+  copy_to(in, file);
   std::string last;
   for (std::string line; std::getline(in, line);) {
     if (!trimmed(line).empty()) last = line;
@@ -83,16 +70,18 @@ fs::path write_workbook(const std::string& trace) {
   if (workbook.extension() == ".gz") workbook.replace_extension();
   if (workbook.extension() == ".json") workbook.replace_extension();
   workbook += ".tracelens.xlsx";
-  const fs::path stem = fs::absolute(trace).parent_path() / fmt::format(".embcache-{}", getpid());
-  const RemovedAtEnd temporary(stem.string() + ".xlsx");
-  const RemovedAtEnd log(stem.string() + ".log");
-  if (!run_program({kTraceLens, "--profile_json_path", fs::absolute(trace), "--output_xlsx_path",
-                    temporary.path()},
-                   log.path()) ||
-      !fs::exists(temporary.path())) {
-    throw std::runtime_error("its last line was " + in_quotes(last_line_of(log.path())));
+  const Output output = {"--tracelens", workbook, FileKind::kWorkbook};
+  output.check();
+  const TempName made(trace, ".xlsx");  // TraceLens goes by the extension.
+  const TempFile log;
+  const bool has_succeeded = run_program(
+      {kTraceLens, "--profile_json_path", fs::absolute(trace), "--output_xlsx_path", made.path()},
+      log.file());
+  const File file = File::open_to_read(made.path());
+  if (!has_succeeded || !file) {
+    throw std::runtime_error("its last line was " + in_quotes(last_line_of(log.file())));
   }
-  fs::rename(temporary.path(), workbook);
+  output.write([&](std::ostream& out) { copy_to(out, file); });
   return workbook;
 }
 
@@ -116,7 +105,7 @@ void run_tracelens(const Report& report, std::ostream& out,
           fmt::format("--tracelens: {}; install it from github.com/AMD-AGI/TraceLens (PyPI's "
                       "package of that name is another one)",
                       error.what()));
-    } catch (const std::runtime_error& error) {
+    } catch (const std::exception& error) {
       warn(fmt::format("--tracelens: no workbook for {}: {}", result.trace, error.what()));
     }
   }

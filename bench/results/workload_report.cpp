@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/json.h"
 #include "bench/results/aligned.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench {
 namespace {
@@ -83,10 +83,9 @@ void write_profile_text(const WorkloadProfile& profile, std::ostream& out) {
 }  // namespace
 
 void write_workloads_json(const std::vector<WorkloadReport>& reports, std::ostream& out) {
-  using profiling::Json;
   const auto array_of = [](const std::vector<Fields>& list) {
     Json array = Json::array();
-    for (const Fields& fields : list) array.push_back(profiling::json_of(fields));
+    for (const Fields& fields : list) array.push_back(embcache::json_of(fields));
     return array;
   };
   Json json;
@@ -94,16 +93,16 @@ void write_workloads_json(const std::vector<WorkloadReport>& reports, std::ostre
   for (const auto& [name, config, summary, profile] : reports) {
     Json& entry = json["workloads"].emplace_back();
     entry["name"] = name;
-    entry["config"] = profiling::json_of(config.fields());
-    entry["workload"] = profiling::json_of(
+    entry["config"] = embcache::json_of(config.fields());
+    entry["workload"] = embcache::json_of(
         {{"hash", summary.hash}, {"batches", summary.batches}, {"indices", summary.indices}});
     if (!profile) continue;
-    entry["overall"] = profiling::json_of(profile->overall);
+    entry["overall"] = embcache::json_of(profile->overall);
     entry["tables"] = array_of(profile->tables);
     entry["uses_per_batch"] = array_of(profile->uses_per_batch);
     entry["reuse_gaps"] = array_of(profile->reuse_gaps);
   }
-  out << profiling::text_of(json, 2) << '\n';
+  out << text_of(json, 2) << '\n';
 }
 
 void write_workloads_text(const std::vector<WorkloadReport>& reports, std::ostream& out) {

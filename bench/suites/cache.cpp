@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/error.h"
 #include "bench/suites/cache_choice.h"
 #include "bench/suites/cache_trial.h"
 #include "bench/suites/parameters.h"
 #include "bench/suites/table_choice.h"
 #include "bench/sweep/sweep.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {

@@ -4,10 +4,10 @@
 #include <set>
 #include <utility>
 
+#include "base/error.h"
 #include "bench/suites/parameters.h"
 #include "bench/suites/table_choice.h"
 #include "bench/sweep/sweep.h"
-#include "bench/usage_error.h"
 #include "embcache/detail/row_format.h"
 
 namespace embcache::bench {

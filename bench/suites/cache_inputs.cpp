@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "bench/suites/parameters.h"
 #include "bench/suites/table_choice.h"
 #include "bench/suites/trial.h"
-#include "bench/usage_error.h"
 #include "bench/workload/device_indices.h"
 #include "bench/workload/miss_injection.h"
 

@@ -1,6 +1,6 @@
 #include "bench/suites/parameters.h"
 
-#include "bench/usage_error.h"
+#include "base/error.h"
 #include "embcache/detail/parallel.h"
 
 namespace embcache::bench {

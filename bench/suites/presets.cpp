@@ -1,6 +1,6 @@
 #include "bench/suites/presets.h"
 
-#include "bench/text.h"
+#include "base/text.h"
 
 namespace embcache::bench {
 namespace {

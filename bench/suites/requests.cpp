@@ -2,12 +2,12 @@
 
 #include <filesystem>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/measure/host.h"
 #include "bench/suites/parameters.h"
 #include "bench/suites/presets.h"
 #include "bench/sweep/table_list.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 #include "bench/workload/file_order.h"
 
 namespace embcache::bench {

@@ -5,8 +5,8 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "bench/text.h"
-#include "bench/usage_error.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace embcache::bench {
 namespace {

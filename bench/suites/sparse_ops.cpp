@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <random>
 
+#include "base/error.h"
 #include "bench/suites/parameters.h"
 #include "bench/suites/select_trial.h"
 #include "bench/sweep/sweep.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {

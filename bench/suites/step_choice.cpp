@@ -1,7 +1,7 @@
 #include "bench/suites/step_choice.h"
 
+#include "base/error.h"
 #include "bench/suites/parameters.h"
-#include "bench/usage_error.h"
 #include "embcache/detail/dense_work.h"
 #include "embcache/detail/row_format.h"
 

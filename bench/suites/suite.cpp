@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "bench/suites/parameters.h"
-#include "bench/text.h"
 
 namespace embcache::bench {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/suites/parameters.h"
 #include "bench/sweep/table_list.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 #include "bench/workload/random.h"
 #include "embcache/detail/row_format.h"
 

@@ -8,13 +8,12 @@
 #include <filesystem>
 #include <utility>
 
+#include "base/output.h"
 #include "bench/results/digest.h"
-#include "bench/results/output_file.h"
 #include "embcache/detail/launch_count.h"
 #include "embcache/detail/parallel.h"
 #include "profiling/analysis/analysis.h"
 #include "profiling/device_tracks.h"
-#include "profiling/gzip_stream.h"
 #include "profiling/kineto_writer.h"
 #include "profiling/missing_kernels.h"
 #include "profiling/scope.h"
@@ -203,8 +202,7 @@ void warn_of_gaps(const Trace& trace, const Job& job, const Run& run) {
                     "launched are not in it",
                     job.trace_path, tracing.lost_records, tracing.missing_kernels));
   }
-  const bool* counts =
-      profiling::find_field<bool>(trace.metadata, "embcache_unified_memory_counters");
+  const bool* counts = find_field<bool>(trace.metadata, "embcache_unified_memory_counters");
   if (counts != nullptr && !*counts)
     run.warn(
         "CUPTI has no unified-memory counters here, so traces will lack faults and migrations");
@@ -234,7 +232,7 @@ void trace_trial(Trial& trial, const Device& device, Job& job, const Run& run) {
   warn_of_gaps(trace, job, run);
   const auto write_plain = [&](std::ostream& out) { profiling::write_kineto(trace, out); };
   write_file(job.trace_path, [&](std::ostream& out) {
-    job.trace_path.ends_with(".gz") ? profiling::write_gzipped(out, write_plain) : write_plain(out);
+    job.trace_path.ends_with(".gz") ? write_gzipped(out, write_plain) : write_plain(out);
   });
   job.result.trace = job.trace_path;
   job.result.tracing->hash = digest_of_file(job.trace_path).value_or("");

@@ -4,12 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "profiling/trace.h"
+#include "base/value.h"
 
 namespace embcache::bench {
-
-using profiling::Fields;
-using profiling::Value;
 
 // One point of a sweep: every parameter's value, under its flag's name with underscores.
 class Config {

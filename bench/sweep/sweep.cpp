@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "bench/usage_error.h"
+#include "base/error.h"
 
 namespace embcache::bench {
 

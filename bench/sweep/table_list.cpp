@@ -1,8 +1,8 @@
 #include "bench/sweep/table_list.h"
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/sweep/parameter.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {

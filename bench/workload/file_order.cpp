@@ -5,7 +5,7 @@
 #include <cstring>
 #include <map>
 
-#include "bench/text.h"
+#include "base/text.h"
 
 namespace embcache::bench {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "bench/usage_error.h"
+#include "base/error.h"
 #include "bench/workload/random.h"
 #include "bench/workload/zipf.h"
 #include "embcache/detail/parallel.h"

@@ -7,7 +7,7 @@
 #include <memory>
 #include <utility>
 
-#include "bench/usage_error.h"
+#include "base/error.h"
 
 namespace embcache::bench {
 

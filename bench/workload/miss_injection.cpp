@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "bench/usage_error.h"
+#include "base/error.h"
 #include "bench/workload/random.h"
 #include "bench/workload/resident_rows.h"
 #include "embcache/detail/parallel.h"

@@ -9,8 +9,6 @@
 namespace embcache::bench {
 namespace {
 
-using profiling::Fields;
-
 // The bins end at 1, 2, 4, 8 and so on.
 auto& bin_holding(std::int64_t value, auto& bins) {
   const auto bin = static_cast<std::size_t>(std::bit_width(static_cast<std::uint64_t>(value - 1)));

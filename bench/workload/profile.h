@@ -5,20 +5,20 @@
 #include <map>
 #include <vector>
 
+#include "base/value.h"
 #include "bench/workload/id_table.h"
 #include "bench/workload/memory_budget.h"
 #include "bench/workload/workload.h"
-#include "profiling/trace.h"
 
 namespace embcache::bench {
 
 struct WorkloadProfile {
   // A figure that would divide by zero is left out.
-  profiling::Fields overall;
-  std::vector<profiling::Fields> tables;
+  Fields overall;
+  std::vector<Fields> tables;
   // Histograms, with a bin for each power of two.
-  std::vector<profiling::Fields> uses_per_batch;
-  std::vector<profiling::Fields> reuse_gaps;
+  std::vector<Fields> uses_per_batch;
+  std::vector<Fields> reuse_gaps;
 };
 
 // Takes a workload a batch at a time. Its memory follows the distinct rows.
@@ -65,7 +65,7 @@ class WorkloadProfiler {
   std::uint32_t number_of(std::int64_t row, Table& table);
   void add_rows(std::span<const std::int64_t> rows, Table& table);
   void count_reuse(const RowUse& use, Totals& totals);
-  static profiling::Fields figures_of(const Totals& totals, const Occurrences& lookups_of_rows);
+  static Fields figures_of(const Totals& totals, const Occurrences& lookups_of_rows);
 
   std::int64_t warmup_batches_;
   MemoryBudget budget_;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "bench/usage_error.h"
+#include "base/error.h"
 #include "bench/workload/spool.h"
 #include "bench/workload/tensors/tensor_store.h"
 #include "bench/workload/text/text_store.h"

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <vector>
 
-#include "bench/workload/temp_file.h"
+#include "base/file.h"
 
 namespace embcache::bench {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bench/usage_error.h"
+#include "base/error.h"
 #include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench {

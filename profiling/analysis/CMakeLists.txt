@@ -1,5 +1,3 @@
-find_package(simdjson REQUIRED)
-
 add_library(embcache_analysis STATIC
   analysis.cpp
   changes.cpp
@@ -10,7 +8,7 @@ add_library(embcache_analysis STATIC
   text.cpp
   timeline_builder.cpp
   verdict.cpp)
-target_link_libraries(embcache_analysis PRIVATE fmt::fmt simdjson::simdjson ZLIB::ZLIB)
+target_link_libraries(embcache_analysis PUBLIC embcache_base PRIVATE simdjson::simdjson)
 embcache_unite(embcache_analysis)
 # At -O2 it compiles in a fraction of the time, and reads as fast.
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT EMBCACHE_SANITIZE)

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/text.h"
 #include "profiling/analysis/kineto_reader.h"
 #include "profiling/analysis/text.h"
 #include "profiling/analysis/times.h"

@@ -1,18 +1,15 @@
 #include "profiling/analysis/json_scanner.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 #include <stdexcept>
 
-#include "profiling/analysis/text.h"
+#include "base/text.h"
 
 namespace embcache::profiling::analysis {
 namespace {
@@ -60,10 +57,10 @@ std::size_t skip_to_bracket(const char* text, std::size_t at, std::size_t end, b
 }
 
 // Whether a file's last byte that is not white space is plainly not a closing bracket.
-bool ends_open(const std::string& path) {
+bool ends_open(const File& file, std::int64_t size) {
   std::array<char, 64> tail{};
-  std::ifstream file(path, std::ios::binary);
-  if (!file.seekg(-std::ssize(tail), std::ios::end).read(tail.data(), tail.size())) return false;
+  const auto bytes = std::as_writable_bytes(std::span(tail));
+  if (file.read(size - std::ssize(tail), bytes) != std::ssize(tail)) return false;
   const auto last = std::find_if_not(tail.rbegin(), tail.rend(), is_white);
   return last != tail.rend() && *last != '}' && *last != ']';
 }
@@ -82,14 +79,15 @@ std::string too_large(const ReadLimits& limits) {
 }  // namespace
 
 JsonScanner::JsonScanner(const std::string& path, const ReadLimits& limits)
-    : path_(path), limits_(limits), file_(gzopen(path.c_str(), "rbe"), gzclose) {
-  if (!file_) fail(fmt::format("cannot be read: {}", std::strerror(errno)));
-  struct stat status {};
-  if (stat(path.c_str(), &status) == 0) {
-    if (S_ISDIR(status.st_mode)) fail("is a folder; name the traces in it");
-    if (status.st_size > limits.text_bytes) fail(too_large(limits));
+    : path_(path), limits_(limits) {
+  try {
+    input_ = std::make_unique<Input>(path, Input::Trailer::kIgnored);
+  } catch (const InputError& error) {
+    fail_to_read(error);
   }
-  gzbuffer(file_.get(), kChunkBytes / 4);
+  file_bytes_ = input_->file().size();
+  const std::int64_t size = file_bytes_.value_or(0);
+  if (size > limits.text_bytes) fail(too_large(limits));
   refill();
   const std::string_view start(window_.data(), end_);
   if (start.starts_with("\xEF\xBB\xBF")) next_ = 3;
@@ -97,8 +95,8 @@ JsonScanner::JsonScanner(const std::string& path, const ReadLimits& limits)
     fail("is UTF-16 text; save it as UTF-8");
   }
   // The usual damage to a large file can be seen without reading it.
-  const bool is_large = status.st_size > std::int64_t{kChunkBytes} && gzdirect(file_.get()) != 0;
-  if (is_large && (peek() == '{' || peek() == '[') && ends_open(path)) {
+  const bool is_large = size > std::int64_t{kChunkBytes} && !input_->is_gzipped();
+  if (is_large && (peek() == '{' || peek() == '[') && ends_open(input_->file(), size)) {
     fail("truncated, or not JSON: it does not end with a closing bracket");
   }
 }
@@ -111,24 +109,21 @@ bool JsonScanner::refill() {
   begin_ = 0;
   window_.resize(std::max(window_.size(), end_ + kChunkBytes + kPadding));
 
-  // zlib passes a plain file through, and goes on from one gzip member to the next.
-  const int count = gzread(file_.get(), window_.data() + end_, kChunkBytes);
-  int error = Z_OK;
-  gzerror(file_.get(), &error);
-  if (error == Z_ERRNO) fail(fmt::format("cannot be read: {}", std::strerror(errno)));
-  if (error == Z_BUF_ERROR) fail("truncated: the gzip data ends early");
-  if (error != Z_OK || count < 0) fail("the gzip data is damaged");
+  std::size_t count = 0;
+  try {
+    count = input_->read({window_.data() + end_, kChunkBytes});
+  } catch (const InputError& error) {
+    fail_to_read(error);
+  }
   end_ += count;
   bytes_read_ += count;
   if (bytes_read_ > limits_.text_bytes) fail(too_large(limits_));
-  if (bytes_read_ > limits_.value_bytes) {
-    const std::int64_t packed = gzoffset(file_.get());  // Negative for a pipe.
-    if (packed > 0 && bytes_read_ / packed > limits_.expansion) {
-      fail(
-          fmt::format("unpacks to over {} times its size, which is the limit; if it is a trace, "
-                      "gunzip it first",
-                      limits_.expansion));
-    }
+  if (file_bytes_ && bytes_read_ > limits_.value_bytes &&
+      bytes_read_ / input_->bytes_taken() > limits_.expansion) {
+    fail(
+        fmt::format("unpacks to over {} times its size, which is the limit; if it is a trace, "
+                    "gunzip it first",
+                    limits_.expansion));
   }
   return count > 0;
 }
@@ -206,6 +201,13 @@ void JsonScanner::fail(std::string_view cause) const {
 void JsonScanner::fail_here(std::string_view cause) const {
   fail(fmt::format("line {}: {}", 1 + lines_dropped_ + newlines_in({window_.data(), begin_}),
                    cause));
+}
+
+void JsonScanner::fail_to_read(const InputError& error) const {
+  if (error.fault == InputError::Fault::kCutShort) fail("truncated: the gzip data ends early");
+  if (error.fault == InputError::Fault::kDamaged) fail("the gzip data is damaged");
+  if (error.error_number == EISDIR) fail("is a folder; name the traces in it");
+  fail(fmt::format("cannot be read: {}", std::strerror(error.error_number)));
 }
 
 void JsonScanner::fail_truncated() const {

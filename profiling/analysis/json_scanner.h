@@ -5,11 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-struct gzFile_s;
+#include "base/input.h"
 
 namespace embcache::profiling::analysis {
 
@@ -45,10 +46,12 @@ class JsonScanner {
   // Keeps what lies from begin_ on. False at the end of the file.
   bool refill();
   [[noreturn]] void fail_truncated() const;
+  [[noreturn]] void fail_to_read(const InputError& error) const;
 
   std::string path_;
   ReadLimits limits_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  std::unique_ptr<Input> input_;
+  std::optional<std::int64_t> file_bytes_;  // Empty for a pipe.
   std::vector<char> window_;
   std::size_t begin_ = 0;
   std::size_t next_ = 0;

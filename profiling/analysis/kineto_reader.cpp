@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/text.h"
 #include "profiling/analysis/text.h"
 #include "profiling/analysis/timeline_builder.h"
 

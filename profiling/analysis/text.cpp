@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
+
 namespace embcache::profiling::analysis {
 namespace {
 
@@ -20,25 +22,6 @@ std::string_view take_digits(std::string_view& text) {
   const std::string_view digits = text.substr(0, count);
   text.remove_prefix(count);
   return digits;
-}
-
-bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
-
-// The length of the first character, or 0 if it is not a printable one.
-std::size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= ' ' && lead != 0x7F ? 1 : 0;
-  const std::size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC0 || lead > 0xF4 || text.size() < length) return 0;
-  std::uint32_t code = lead & (0x7FU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if (!is_continuation(byte)) return 0;
-    code = code << 6 | (byte & 0x3F);
-  }
-  // Below these are the overlong forms, and for two bytes the C1 controls.
-  const std::uint32_t least = length == 2 ? 0xA0 : length == 3 ? 0x800 : 0x10000;
-  const bool is_barred = (code >= 0xD800 && code <= 0xDFFF) || code == 0xFFFE || code == 0xFFFF;
-  return code >= least && code <= 0x10FFFF && !is_barred ? length : 0;
 }
 
 }  // namespace
@@ -72,24 +55,6 @@ std::optional<std::int64_t> nanoseconds_in(std::string_view microseconds) {
   if (places >= 0 && digit_at(places) >= 5) ++value;
   if (value > kMaxTimeNs) return {};
   return is_negative ? -value : value;
-}
-
-std::string printable(std::string_view text) {
-  std::string safe;
-  safe.reserve(text.size());
-  while (!text.empty()) {
-    const std::size_t length = printable_length(text);
-    safe += length > 0 ? text.substr(0, length) : "?";
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return safe;
-}
-
-std::string cut_short(std::string_view text, std::size_t bytes) {
-  if (text.size() <= bytes) return std::string(text);
-  std::size_t kept = std::max<std::size_t>(bytes, 3) - 3;
-  while (kept > 0 && is_continuation(text[kept])) --kept;
-  return std::string(text.substr(0, kept)) + "...";
 }
 
 std::string short_name(std::string_view name, std::size_t bytes) {

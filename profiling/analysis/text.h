@@ -16,12 +16,6 @@ inline constexpr std::int64_t kMaxTimeNs = (std::int64_t{1} << 62) - 1;
 // kMaxTimeNs.
 std::optional<std::int64_t> nanoseconds_in(std::string_view microseconds);
 
-// With '?' for each control character and each byte that is not UTF-8: safe for a terminal or XML.
-std::string printable(std::string_view text);
-
-// At most `bytes` long, "..." included, and cut between characters.
-std::string cut_short(std::string_view text, std::size_t bytes);
-
 // Printable, without the parts of a C++ name that every kernel has, and cut short.
 std::string short_name(std::string_view name, std::size_t bytes);
 

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/text.h"
 #include "profiling/analysis/text.h"
 
 namespace embcache::profiling::analysis {

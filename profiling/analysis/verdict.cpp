@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/text.h"
 #include "profiling/analysis/text.h"
 
 namespace embcache::profiling::analysis {

@@ -5,11 +5,11 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/error.h"
 #include "bench/cli/arguments.h"
 #include "bench/measure/host.h"
 #include "bench/suites/requests.h"
 #include "bench/sweep/table_list.h"
-#include "bench/usage_error.h"
 #include "bench/workload/tensors/block_spool.h"
 #include "bench/workload/tensors/row_mapper.h"
 #include "python/src/host_indices.h"
@@ -24,7 +24,7 @@ class BatchSpool::Store final : public bench::SampleStore {
         table_rows_(config.integer("num_tables")),
         blocks_(std::ssize(table_rows_)) {
     if (!config.has("table_rows")) {
-      if (id_map_ == bench::IdMap::kMod) bench::refuse("--id-map mod needs --table-rows");
+      if (id_map_ == bench::IdMap::kMod) refuse("--id-map mod needs --table-rows");
       mappers_.assign(table_rows_.size(), {id_map_, std::nullopt, budget_});
       return;
     }
@@ -48,17 +48,17 @@ class BatchSpool::Store final : public bench::SampleStore {
       for (std::int64_t& row : rows) row = indices[next++];
       try {
         mappers_[t].map(rows, is_unsigned.at(t));
-      } catch (const bench::UsageError& error) {
+      } catch (const UsageError& error) {
         const std::string cause = fmt::format("table {}: {}", t, error.what());
         if (id_map_ == bench::IdMap::kRaw) throw std::out_of_range(cause);
-        throw bench::UsageError(cause);
+        throw UsageError(cause);
       }
     });
     batch_sizes_.push_back(samples);
   }
 
   void finish(Poll poll) {
-    if (indices_in(0, samples()) == 0) bench::refuse("batches holds no indices");
+    if (indices_in(0, samples()) == 0) refuse("batches holds no indices");
     std::ranges::transform(mappers_, table_rows_.begin(), &bench::tensors::RowMapper::table_rows);
     mappers_.clear();
     poll_ = std::move(poll);

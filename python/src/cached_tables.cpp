@@ -4,12 +4,12 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/cli/arguments.h"
 #include "bench/measure/host.h"
 #include "bench/suites/cache_choice.h"
 #include "bench/suites/parameters.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 #include "embcache/detail/cache_stages.h"
 #include "python/src/host_indices.h"
 
@@ -18,7 +18,6 @@ namespace {
 
 using bench::Config;
 using bench::Kind;
-using bench::refuse;
 
 // A caller that only prefetches must not grow the queue for ever.
 constexpr std::size_t kMaxWaitingPrefetches = 1024;
@@ -63,12 +62,12 @@ Tables zeroed_tables(Device device, const std::vector<CachedTables::Shape>& shap
   std::size_t needed = 0;
   try {
     needed = Tables::memory_needed(options).host_bytes;
-  } catch (const bench::UsageError& error) {
+  } catch (const UsageError& error) {
     refuse("tables: {}", error.what());
   }
   if (const std::size_t available = bench::available_host_bytes(); needed > available) {
     refuse("tables need {} of host memory, but only {} is available; replay() counts without them",
-           bench::byte_size(needed), bench::byte_size(available));
+           byte_size(needed), byte_size(available));
   }
   Tables tables(device, options);
   for (std::size_t t = 0; t < shapes.size(); ++t) {
@@ -94,7 +93,7 @@ CacheOptions cache_options(const Tables& tables, const bench::Arguments& argumen
         Cache::memory_needed(tables.device(), tables.options(), options).total();
     if (const std::size_t available = bench::available_host_bytes(); needed > available) {
       refuse("the cache needs {}, but only {} is available; lower its size or max_indices",
-             bench::byte_size(needed), bench::byte_size(available));
+             byte_size(needed), byte_size(available));
     }
   }
   return options;
@@ -151,7 +150,7 @@ void CachedTables::load(std::size_t table, ConstValueSpan values) {
     decode_row(values.dtype(), values.bytes().subspan(r * given, given), row);
     try {
       encode_row(dtype, row, weights.subspan(r * stored, stored));
-    } catch (const bench::UsageError& error) {
+    } catch (const UsageError& error) {
       refuse("tables[{}], row {}: {}", table, r, error.what());
     }
   }

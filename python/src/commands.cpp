@@ -2,11 +2,10 @@
 
 #include <sstream>
 
+#include "base/output.h"
 #include "bench/cli/arguments.h"
-#include "bench/cli/outputs.h"
 #include "bench/cli/run_suite.h"
 #include "bench/plan/writers.h"
-#include "bench/results/output_file.h"
 #include "bench/results/trace_sheets.h"
 #include "bench/suites/cache_choice.h"
 
@@ -26,9 +25,9 @@ void check_plan_arguments(const bench::Arguments& arguments) {
   const bench::Config config = bench::single_values(bench::plan::single_parameters(), arguments);
   const bench::plan::Link link = bench::plan::link_from(config.text("link"));
   if (!arguments.contains("html")) return;
-  bench::Outputs outputs({}, {});
+  Outputs outputs;
   if (link.is_from_file) outputs.protect(link.name, "the results that --link reads");
-  outputs.claim("--html", arguments.at("html").back(), "the page");
+  outputs.claim({"--html", arguments.at("html").back(), FileKind::kPage}, "the page");
   outputs.prepare();
 }
 
@@ -50,8 +49,8 @@ std::string plan_json(BatchSpool& spool, const bench::Arguments& arguments, cons
   const bench::plan::Plan plan = bench::plan::make_plan(
       arguments, config, bench::plan::link_from(config.text("link")), on_message, on_message, &log);
   if (arguments.contains("html")) {
-    bench::write_file(arguments.at("html").back(),
-                      [&](std::ostream& page) { bench::plan::write_plan_html(plan, page); });
+    write_file(arguments.at("html").back(),
+               [&](std::ostream& page) { bench::plan::write_plan_html(plan, page); });
   }
   std::ostringstream json;
   bench::plan::write_plan_json(plan, json);

@@ -2,7 +2,7 @@
 
 #include <embcache/buffer.h>
 
-#include "bench/usage_error.h"
+#include "base/error.h"
 
 namespace embcache::python {
 
@@ -16,7 +16,6 @@ HostIndices::HostIndices(const Device& device, const IndexSpan& indices, Stream 
 }
 
 void check_offsets(const HostIndices& offsets, std::int64_t tables, std::int64_t indices) {
-  using bench::refuse;
   const std::int64_t last = offsets.size() - 1;
   if (last < 0 || last % tables != 0) {
     refuse("offsets must have {} * samples + 1 entries, not {}", tables, offsets.size());

@@ -1,7 +1,7 @@
 #include <filesystem>
 
+#include "base/output.h"
 #include "bench/measure/host.h"
-#include "bench/results/output_file.h"
 #include "bench/results/trace_path.h"
 #include "tests/support/refuses.h"
 #include "tests/support/scratch_dir.h"

@@ -12,20 +12,20 @@ add_compile_options(-fsanitize=fuzzer-no-link)
 include_directories("${root}" "${root}/kernels/include")
 
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(simdjson REQUIRED)
 find_package(ZLIB REQUIRED)
+add_subdirectory("${root}/base" base)
 add_subdirectory("${root}/bench/workload/tensors" tensors)
 add_subdirectory("${root}/profiling/analysis" analysis)
 
 # What the targets need of bench/.
 set(needed
-  results/output_file.cpp
   sweep/config.cpp
   sweep/parameter.cpp
   sweep/table_list.cpp
-  text.cpp
   workload/id_table.cpp
-  workload/spool.cpp
-  workload/temp_file.cpp)
+  workload/spool.cpp)
 list(TRANSFORM needed PREPEND "${root}/bench/")
 
 file(GLOB targets CONFIGURE_DEPENDS *.cpp "${root}/bench/workload/text/*.cpp")

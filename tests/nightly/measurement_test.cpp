@@ -117,10 +117,10 @@ TEST(Throttling, AGpuIsThrottledOnlyIfALimitHoldsItsClockWellDown) {
   EXPECT_EQ(throttling(0x48, 900), "heat held the GPU at 900 of 1980 MHz");
   EXPECT_EQ(throttling(0x04, 1950), "");
   EXPECT_EQ(throttling(0x02, 1200), "");
-  EXPECT_EQ(nvml.details(), (profiling::Fields{{"gpu_driver", std::string("550.54")},
-                                               {"gpu_max_sm_clock_mhz", std::int64_t{1980}},
-                                               {"gpu_max_memory_clock_mhz", std::int64_t{2619}},
-                                               {"gpu_link", std::string("PCIe 5 x16")}}));
+  EXPECT_EQ(nvml.details(), (Fields{{"gpu_driver", std::string("550.54")},
+                                    {"gpu_max_sm_clock_mhz", std::int64_t{1980}},
+                                    {"gpu_max_memory_clock_mhz", std::int64_t{2619}},
+                                    {"gpu_link", std::string("PCIe 5 x16")}}));
   EXPECT_EQ(bench::Nvml(StandInNvml::find, "another").sm_clock_mhz(), std::nullopt);
   EXPECT_THAT(bench::Nvml([](const char*) { return nullptr; }, "").details(), ::testing::IsEmpty());
 }

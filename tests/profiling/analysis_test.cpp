@@ -8,6 +8,7 @@
 #include <fstream>
 #include <string>
 
+#include "base/text.h"
 #include "profiling/analysis/kineto_reader.h"
 #include "profiling/analysis/text.h"
 #include "tests/support/refuses.h"
@@ -85,11 +86,11 @@ TEST(TraceTimes, AreReadStraightToNanoseconds) {
 }
 
 TEST(TraceText, KeepsCharactersAndReplacesTheRest) {
-  EXPECT_EQ(analysis::printable("aé€😀"), "aé€😀");
+  EXPECT_EQ(printable("aé€😀"), "aé€😀");
   // An escape, a C1 control, an overlong form, a surrogate, U+FFFF, and a character cut off.
-  EXPECT_EQ(analysis::printable("\x1b|\xC2\x9B|\xC0\xAF|\xED\xA0\x80|\xEF\xBF\xBF|\xE2\x82"),
+  EXPECT_EQ(printable("\x1b|\xC2\x9B|\xC0\xAF|\xED\xA0\x80|\xEF\xBF\xBF|\xE2\x82"),
             "?|??|??|???|???|??");
-  EXPECT_EQ(analysis::cut_short("aééé", 5), "a...");
+  EXPECT_EQ(cut_short("aééé", 5), "a...");
   EXPECT_EQ(analysis::short_name("void at::native::(anonymous namespace)::fill<float>()", 10),
             "fill<fl...");
 }

@@ -6,11 +6,11 @@
 #include <cmath>
 #include <map>
 
+#include "base/text.h"
 #include "bench/nightly/compare/statistics.h"
 #include "bench/nightly/compare/trace_evidence.h"
 #include "bench/nightly/parameter_effect.h"
 #include "bench/results/differences.h"
-#include "bench/text.h"
 
 namespace embcache::bench::compare {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "base/text.h"
 #include "bench/nightly/compare/writers.h"
-#include "bench/text.h"
 
 namespace embcache::bench::compare {
 namespace {

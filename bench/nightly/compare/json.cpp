@@ -1,12 +1,11 @@
+#include "base/json.h"
+
 #include <array>
 
 #include "bench/nightly/compare/writers.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench::compare {
 namespace {
-
-using profiling::Json;
 
 Json json_of(const TimeChange& time) {
   Json json = {{"old_us", time.before_us}, {"new_us", time.after_us}};
@@ -56,7 +55,7 @@ void write_json(const Comparison& comparison, std::ostream& out) {
                {"comparisons", Json::array()}};
   for (const Finding& finding : comparison.findings)
     json["comparisons"].push_back(json_of(finding));
-  out << profiling::text_of(json, 2) << '\n';
+  out << text_of(json, 2) << '\n';
 }
 
 }  // namespace embcache::bench::compare

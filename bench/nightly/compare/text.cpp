@@ -1,4 +1,6 @@
 // A comparison for people: as a table, or as Markdown.
+#include "base/text.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,7 +9,6 @@
 
 #include "bench/nightly/compare/writers.h"
 #include "bench/results/aligned.h"
-#include "bench/text.h"
 
 namespace embcache::bench::compare {
 namespace {

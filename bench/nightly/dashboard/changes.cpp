@@ -7,8 +7,8 @@
 #include <map>
 #include <tuple>
 
+#include "base/text.h"
 #include "bench/nightly/counter_changes.h"
-#include "bench/text.h"
 
 namespace embcache::bench {
 namespace {

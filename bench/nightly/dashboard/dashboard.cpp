@@ -8,12 +8,12 @@
 #include <cmath>
 #include <map>
 
+#include "base/json.h"
+#include "base/output.h"
 #include "bench/nightly/dashboard/changes.h"
 #include "bench/nightly/labels.h"
 #include "bench/results/digest.h"
 #include "bench/results/html_page.h"
-#include "bench/results/output_file.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench {
 
@@ -29,8 +29,6 @@ extern const std::string_view dashboard_js;
 }  // namespace embedded
 
 namespace {
-
-using profiling::Json;
 
 // In the order of TrendChange::Kind.
 constexpr std::array kChangeKinds = {"failed",          "more_misses",  "counters",
@@ -173,7 +171,7 @@ void write_dashboard(std::span<const RunSummary> runs, const std::filesystem::pa
     script += part;
   }
   write_html_page({.title = runs.size() == 1 ? "embcache results" : "embcache dashboard",
-                   .data = profiling::text_of(PageData(runs, page_file).json()),
+                   .data = text_of(PageData(runs, page_file).json()),
                    .script = script,
                    .style = embedded::dashboard_css},
                   out);

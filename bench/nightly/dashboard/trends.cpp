@@ -5,18 +5,18 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "bench/nightly/labels.h"
 #include "bench/nightly/parameter_effect.h"
 #include "bench/results/differences.h"
-#include "bench/text.h"
 
 namespace embcache::bench {
 namespace {
 
 // As `compare` tells machines apart: a GPU's times also depend on its host and its link.
 std::string machine_of(const Context& context, const std::string& backend) {
-  const auto* link = profiling::find_field<std::string>(context.details, "gpu_link");
-  const auto* build = profiling::find_field<std::string>(context.details, "build_type");
+  const auto* link = find_field<std::string>(context.details, "gpu_link");
+  const auto* build = find_field<std::string>(context.details, "build_type");
   std::vector<std::string> parts = {processor_of(context, backend)};
   if (backend != "cpu" && link != nullptr) parts.push_back(*link);
   if (backend != "cpu") parts.push_back("beside " + context.cpu);

@@ -1,13 +1,12 @@
 #include <algorithm>
 
+#include "base/json.h"
 #include "bench/nightly/export/formats.h"
 #include "bench/nightly/labels.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench {
 
 void write_bencher(const Report& report, std::ostream& out) {
-  using profiling::Json;
   // Its built-in latency is in nanoseconds.
   const auto latency = [](const Timing& time) -> Json {
     const auto [fastest, slowest] = std::ranges::minmax(time.samples);
@@ -24,7 +23,7 @@ void write_bencher(const Report& report, std::ostream& out) {
     }
     if (const auto rate = miss_rate(result)) measures["miss-rate"]["value"] = *rate;
   }
-  out << profiling::text_of(benchmarks, 2) << '\n';
+  out << text_of(benchmarks, 2) << '\n';
 }
 
 }  // namespace embcache::bench

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "bench/nightly/export/formats.h"
 #include "bench/nightly/labels.h"
 #include "bench/results/counter_names.h"
 #include "bench/results/sheets.h"
-#include "bench/text.h"
 
 namespace embcache::bench {
 namespace {

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
+#include "base/json.h"
 #include "bench/nightly/export/formats.h"
 #include "bench/nightly/labels.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench {
 
 // Smaller is better for every entry, so one file holds them all.
 void write_github_action_benchmark(const Report& report, std::ostream& out) {
-  using profiling::Json;
   Json entries = Json::array();
   for (const Result& result : report.results) {
     const auto add = [&](const std::string& measure, const char* unit, double value) {
@@ -28,7 +27,7 @@ void write_github_action_benchmark(const Report& report, std::ostream& out) {
     for (const Stage& stage : result.stages) add_time(stage.name + " latency", stage.time);
     if (const auto rate = miss_rate(result)) add("miss rate", "misses/lookup", *rate);
   }
-  out << profiling::text_of(entries, 2) << '\n';
+  out << text_of(entries, 2) << '\n';
 }
 
 }  // namespace embcache::bench

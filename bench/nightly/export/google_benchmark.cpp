@@ -1,11 +1,9 @@
+#include "base/json.h"
 #include "bench/nightly/export/formats.h"
 #include "bench/nightly/labels.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench {
 namespace {
-
-using profiling::Json;
 
 // Its own keys are text, and Bencher's reader insists on `caches`.
 Json google_context(const Context& context) {
@@ -64,7 +62,7 @@ void write_google_benchmark(const Report& report, std::ostream& out) {
                         {"iterations", repetitions}});
   }
   const Json file = {{"context", google_context(report.context)}, {"benchmarks", std::move(rows)}};
-  out << profiling::text_of(file, 2) << '\n';
+  out << text_of(file, 2) << '\n';
 }
 
 }  // namespace embcache::bench

@@ -1,11 +1,9 @@
+#include "base/json.h"
 #include "bench/nightly/export/formats.h"
 #include "bench/nightly/labels.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench {
 namespace {
-
-using profiling::Json;
 
 // All of a record but its metric. The uploader adds the time, the repository and the workflow.
 Json pytorch_record(const Context& context, const Result& result) {
@@ -49,7 +47,7 @@ void write_pytorch_v3(const Report& report, std::ostream& out) {
     for (const Stage& stage : result.stages) add(stage.name + "_latency_us", stage.time.samples);
     if (const auto rate = miss_rate(result)) add("miss_rate", {*rate});
   }
-  out << profiling::text_of(records, 2) << '\n';
+  out << text_of(records, 2) << '\n';
 }
 
 }  // namespace embcache::bench

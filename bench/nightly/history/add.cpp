@@ -1,12 +1,12 @@
+#include "base/error.h"
+#include "base/json.h"
+#include "base/output.h"
+#include "base/text.h"
 #include "bench/nightly/history/history.h"
 #include "bench/nightly/history/packed_report.h"
 #include "bench/nightly/history/schema.h"
 #include "bench/results/counter_names.h"
-#include "bench/results/json_node.h"
-#include "bench/results/output_file.h"
 #include "bench/results/report_reader.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -69,7 +69,7 @@ class RunWriter {
     add_run_
         .with({run.digest, context.date, context.version, context.git_commit, context.cpu,
                context.cpu_vectors, text_or_null(context.gpu.value_or("")),
-               profiling::text_of(profiling::json_of(context.details)), run.report.size,
+               text_of(embcache::json_of(context.details)), run.report.size,
                sqlite::Blob{run.report.bytes}})
         .next();
     const std::int64_t id = last_id();
@@ -82,17 +82,17 @@ class RunWriter {
   std::int64_t last_id() const { return database_.integer("SELECT last_insert_rowid()"); }
 
   std::int64_t id_of(const NamedConfig& config) {
-    const std::string json = profiling::text_of(profiling::json_of(config.config.fields()));
+    const std::string json = text_of(embcache::json_of(config.config.fields()));
     if (find_config_.with({config.name, json}).next()) return find_config_.integer(0);
     add_config_.with({config.name, json}).next();
     return last_id();
   }
 
   std::int64_t id_of(const Counters& counters) {
-    profiling::Json json;
+    Json json;
     for (const auto& [name, member] : kUvmCacheStats) json[name] = counters.uvm_cache_stats.*member;
     for (const auto& [name, member] : kTraffic) json[name] = counters.traffic.*member;
-    const std::string text = profiling::text_of(json);
+    const std::string text = text_of(json);
     if (find_counters_.with({text}).next()) return find_counters_.integer(0);
     add_counters_.with({text}).next();
     return last_id();
@@ -103,7 +103,7 @@ class RunWriter {
     const auto count = [&](std::int64_t MissCounts::*member) {
       return result.counts ? *result.counts.*member : null;
     };
-    profiling::Json stages;
+    Json stages;
     for (const auto& [name, time] : result.stage_time_us) stages[name] = time;
     const std::string trace = std::filesystem::path(result.trace).lexically_proximate(folder_);
     add_result_
@@ -111,9 +111,8 @@ class RunWriter {
                text_or_null(result.workload_hash), text_or_null(result.error),
                result.time_us ? *result.time_us : null, result.noise ? *result.noise : null,
                text_or_null(result.throttling),
-               text_or_null(stages.is_null() ? "" : profiling::text_of(stages)),
-               count(&MissCounts::lookups), count(&MissCounts::misses),
-               count(&MissCounts::host_bytes_read), text_or_null(trace),
+               text_or_null(stages.is_null() ? "" : text_of(stages)), count(&MissCounts::lookups),
+               count(&MissCounts::misses), count(&MissCounts::host_bytes_read), text_or_null(trace),
                text_or_null(result.trace_hash), result.counters ? id_of(*result.counters) : null})
         .next();
   }

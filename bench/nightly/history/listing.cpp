@@ -1,13 +1,13 @@
 #include "bench/nightly/history/listing.h"
 
+#include "base/json.h"
+#include "base/text.h"
 #include "bench/results/aligned.h"
 #include "profiling/analysis/text.h"
-#include "profiling/fields_json.h"
 
 namespace embcache::bench {
 
 void write_runs_table(std::span<const ListedRun> runs, std::ostream& out) {
-  using profiling::analysis::printable;
   std::vector<Cells> rows;
   for (const auto& [id, context, results, failures] : runs) {
     const char* dirty = context.git_commit.ends_with("-dirty") ? "-dirty" : "";
@@ -22,7 +22,6 @@ void write_runs_table(std::span<const ListedRun> runs, std::ostream& out) {
 }
 
 void write_runs_json(std::span<const ListedRun> runs, std::ostream& out) {
-  using profiling::Json;
   Json json = {{"schema_version", kResultSchemaVersion}, {"runs", Json::array()}};
   for (const auto& [id, context, results, failures] : runs) {
     json["runs"].push_back({{"id", id},
@@ -33,7 +32,7 @@ void write_runs_json(std::span<const ListedRun> runs, std::ostream& out) {
                             {"results", results},
                             {"failed", failures}});
   }
-  out << profiling::text_of(json, 2) << '\n';
+  out << text_of(json, 2) << '\n';
 }
 
 }  // namespace embcache::bench

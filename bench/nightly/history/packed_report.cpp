@@ -6,9 +6,9 @@
 #include <map>
 #include <new>
 
+#include "base/error.h"
+#include "base/json.h"
 #include "bench/results/digest.h"
-#include "bench/results/json_node.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -17,13 +17,13 @@ constexpr int kDeepestReport = 64;
 constexpr std::int64_t kBestDeflateRatio = 1032;
 
 // NOLINTNEXTLINE(misc-no-recursion)
-bool append_canonical(const profiling::Json& json, int depth, std::string& text) {
+bool append_canonical(const Json& json, int depth, std::string& text) {
   if (depth > kDeepestReport) return false;
   const auto append_string = [&](std::string_view string) {
     text.append(std::to_string(string.size())).append("\"").append(string);
   };
   if (json.is_object()) {
-    std::map<std::string_view, const profiling::Json*> sorted;
+    std::map<std::string_view, const Json*> sorted;
     for (auto item = json.begin(); item != json.end(); ++item) sorted[item.key()] = &*item;
     text += '{';
     for (const auto& [key, value] : sorted) {
@@ -32,7 +32,7 @@ bool append_canonical(const profiling::Json& json, int depth, std::string& text)
     }
   } else if (json.is_array()) {
     text += '[';
-    for (const profiling::Json& item : json) {
+    for (const Json& item : json) {
       if (!append_canonical(item, depth + 1, text)) return false;
     }
   } else if (json.is_number()) {

@@ -1,12 +1,12 @@
 #include <map>
 
+#include "base/error.h"
+#include "base/json.h"
+#include "base/output.h"
 #include "bench/nightly/history/history.h"
 #include "bench/nightly/history/packed_report.h"
 #include "bench/nightly/history/schema.h"
 #include "bench/results/counter_names.h"
-#include "bench/results/json_node.h"
-#include "bench/results/output_file.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {
@@ -49,7 +49,7 @@ class HistorySnapshot {
     if (!row.is_null(4)) result.time_us = row.real(4);
     if (!row.is_null(5)) result.noise = row.real(5);
     if (!row.is_null(7)) {
-      const profiling::Json stages = parse_json(row.text(7), origin_);
+      const Json stages = parse_json(row.text(7), origin_);
       for (const auto& [name, time] : JsonNode(stages, origin_).members()) {
         result.stage_time_us.emplace_back(name, time.number());
       }
@@ -61,7 +61,7 @@ class HistorySnapshot {
 
  private:
   Fields fields_in(const std::string& text) const {
-    const profiling::Json json = parse_json(text, origin_);
+    const Json json = parse_json(text, origin_);
     Fields fields;
     for (const auto& [name, field] : JsonNode(json, origin_).members()) {
       fields.emplace_back(name, field.value());
@@ -84,7 +84,7 @@ class HistorySnapshot {
     if (known) return known;
     sqlite::Statement row = query("SELECT counters FROM counters WHERE id = ?");
     if (!row.with({id}).next()) refuse("{} is damaged: counters {} are gone", database_.name(), id);
-    const profiling::Json json = parse_json(row.text(0), origin_);
+    const Json json = parse_json(row.text(0), origin_);
     const auto count = [node = JsonNode(json, origin_)](const char* name) {
       return node.find(name) ? node.at(name).count() : 0;
     };

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+#include "base/output.h"
 #include "bench/nightly/labels.h"
-#include "bench/results/output_file.h"
 #include "bench/results/report_reader.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench {
 namespace {

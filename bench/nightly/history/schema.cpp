@@ -1,6 +1,6 @@
 #include "bench/nightly/history/schema.h"
 
-#include "bench/usage_error.h"
+#include "base/error.h"
 
 namespace embcache::bench {
 namespace {

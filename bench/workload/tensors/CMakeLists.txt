@@ -1,4 +1,3 @@
-find_package(ZLIB REQUIRED)
 # Debian's CMake package for libzip needs its command-line tools too.
 find_library(EMBCACHE_ZIP zip REQUIRED)
 
@@ -15,7 +14,7 @@ add_library(embcache_tensors STATIC
   tensor_writer.cpp
   torch_file.cpp
   zip_archive.cpp)
-target_link_libraries(embcache_tensors PRIVATE fmt::fmt ZLIB::ZLIB "${EMBCACHE_ZIP}")
+target_link_libraries(embcache_tensors PRIVATE embcache_base "${EMBCACHE_ZIP}")
 embcache_unite(embcache_tensors)
 # At -O2 it compiles faster, and only its loops over elements need more.
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT EMBCACHE_SANITIZE)

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "bench/workload/temp_file.h"
+#include "base/file.h"
 #include "bench/workload/workload.h"
 
 namespace embcache::bench::tensors {

@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "bench/workload/temp_file.h"
+#include "base/file.h"
 #include "bench/workload/tensors/tensor_limits.h"
 
 namespace embcache::bench::tensors {
@@ -59,9 +59,6 @@ class ScratchBytes final : public Bytes {
 SharedBytes open_file(const std::string& path);
 
 bool is_gzip(const SharedBytes& file);
-
-// The first bytes of a file, unpacked if it is gzipped. Empty if it cannot be read.
-std::string unpacked_head(const std::string& path, std::size_t count);
 
 // Unpacks a gzipped file into a temporary one.
 SharedBytes gunzip(const std::string& path, const TensorLimits& limits);

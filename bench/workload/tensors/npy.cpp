@@ -4,8 +4,8 @@
 #include <cstring>
 #include <set>
 
-#include "bench/text.h"
-#include "bench/usage_error.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench::tensors {

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <string>
 
-#include "bench/text.h"
-#include "bench/usage_error.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace embcache::bench::tensors {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "bench/usage_error.h"
+#include "base/error.h"
 #include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench::tensors {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/sweep/table_list.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 
 namespace embcache::bench::tensors {
 namespace {

@@ -7,8 +7,8 @@
 #include <limits>
 #include <type_traits>
 
-#include "bench/text.h"
-#include "bench/usage_error.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench::tensors {

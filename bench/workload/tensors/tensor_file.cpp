@@ -4,8 +4,9 @@
 #include <filesystem>
 #include <set>
 
-#include "bench/text.h"
-#include "bench/usage_error.h"
+#include "base/error.h"
+#include "base/input.h"
+#include "base/text.h"
 #include "bench/workload/tensors/npy.h"
 #include "bench/workload/tensors/torch_file.h"
 #include "bench/workload/tensors/zip_archive.h"
@@ -67,7 +68,7 @@ void read_zip(ZipReader zip, const TakeTensors& take) {
 void read_one_file(const std::string& path, const TensorLimits& limits, const TakeTensors& take) {
   SharedBytes file = open_file(path);
   const std::int64_t packed_bytes = file->size();
-  const std::string head = unpacked_head(path, kSniffedBytes);
+  const std::string head = head_of(path, kSniffedBytes);
   if (is_gzip(file)) file = gunzip(path, limits);
 
   // A stride of 0, or a list that names one batch many times, makes much of little too.
@@ -158,7 +159,7 @@ void read_tensor_files(const std::vector<std::string>& paths, const TensorLimits
 }
 
 bool has_tensor_format(const std::string& path) {
-  const std::string head = unpacked_head(path, kSniffedBytes);
+  const std::string head = head_of(path, kSniffedBytes);
   if (!head.starts_with(kZipMagic)) return head.starts_with(kNpyMagic) || starts_as_pickle(head);
   // A workbook is a zip too. One that cannot be listed here is left for our reader to explain.
   try {

@@ -6,9 +6,9 @@
 #include <iterator>
 #include <utility>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/sweep/table_list.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 #include "bench/workload/tensors/block_spool.h"
 #include "bench/workload/tensors/row_mapper.h"
 #include "bench/workload/tensors/saved_batch.h"

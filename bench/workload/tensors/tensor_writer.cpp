@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "bench/results/output_file.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
+#include "base/error.h"
+#include "base/output.h"
+#include "base/text.h"
 #include "bench/workload/tensors/npy.h"
 #include "bench/workload/tensors/torch_file.h"
 #include "bench/workload/tensors/zip_archive.h"

@@ -4,8 +4,8 @@
 #include <array>
 #include <map>
 
-#include "bench/text.h"
-#include "bench/usage_error.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace embcache::bench::tensors {
 namespace {

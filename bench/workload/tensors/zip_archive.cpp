@@ -9,8 +9,8 @@
 #include <stdexcept>
 #include <tuple>
 
-#include "bench/text.h"
-#include "bench/usage_error.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace embcache::bench::tensors {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "bench/text.h"
-#include "bench/usage_error.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/workload/text/id_spelling.h"
 
 namespace embcache::bench {

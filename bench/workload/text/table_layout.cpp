@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "bench/text.h"
+#include "base/text.h"
 #include "bench/workload/text/text_record.h"
 
 namespace embcache::bench {

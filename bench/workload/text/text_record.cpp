@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bench/text.h"
+#include "base/text.h"
 
 namespace embcache::bench {
 

@@ -7,8 +7,8 @@
 #include <optional>
 #include <utility>
 
-#include "bench/text.h"
-#include "bench/usage_error.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/workload/text/external_sort.h"
 #include "bench/workload/text/header_guess.h"
 #include "bench/workload/text/sort_key.h"

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <utility>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "bench/sweep/table_list.h"
-#include "bench/text.h"
-#include "bench/usage_error.h"
 #include "bench/workload/text/id_mapper.h"
 #include "bench/workload/text/sample_spool.h"
 #include "bench/workload/text/text_samples.h"

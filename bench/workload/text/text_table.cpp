@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "bench/text.h"
-#include "bench/usage_error.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace embcache::bench {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text_input.h"
 #include "bench/workload/text/table_layout.h"
-#include "bench/workload/text/text_input.h"
 #include "bench/workload/text/text_record.h"
 
 namespace embcache::bench {

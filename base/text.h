@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace embcache::bench {
+namespace embcache {
 
 std::string_view trimmed(std::string_view text);
 std::string lower_case(std::string_view text);
@@ -24,6 +24,12 @@ std::string in_quotes(std::string_view text);
 // The first few, each in quotes.
 std::string listed(const std::vector<std::string_view>& texts);
 
+// With '?' for each control character and each byte that is not UTF-8: safe for a terminal or XML.
+std::string printable(std::string_view text);
+
+// At most `bytes` long, "..." included, and cut between characters.
+std::string cut_short(std::string_view text, std::size_t bytes);
+
 std::string byte_size(std::uint64_t bytes);
 
 // Empty unless the whole text is a number of that type.
@@ -36,4 +42,4 @@ std::optional<T> parse_number(std::string_view text) {
   return value;
 }
 
-}  // namespace embcache::bench
+}  // namespace embcache

@@ -1,44 +1,57 @@
-#include "bench/results/json_node.h"
+#include "base/json.h"
 
 #include <algorithm>
 #include <functional>
 
-#include "bench/text.h"
-#include "bench/usage_error.h"
-#include "bench/workload/text/text_input.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/text_input.h"
 
-namespace embcache::bench {
+namespace embcache {
 namespace {
-
-using profiling::Json;
 
 // Copying a value recurses. The parser's own callback would make a long list quadratic.
 bool is_nested_too_deeply(std::string_view text) {
   constexpr int kDeepest = 64;
   int depth = 0;
-  bool is_in_string = false;
+  const auto skip_to = [&](std::size_t found) { return std::min(found, text.size()); };
   for (std::size_t i = 0; i < text.size() && depth <= kDeepest; ++i) {
     const char letter = text[i];
-    if (letter == '\\') ++i;
-    if (letter == '"') is_in_string = !is_in_string;
-    if (letter == '\n') is_in_string = false;  // After a comment's lone quote.
-    if (!is_in_string && (letter == '[' || letter == '{')) ++depth;
-    if (!is_in_string && (letter == ']' || letter == '}')) --depth;
+    if (letter == '[' || letter == '{') ++depth;
+    if (letter == ']' || letter == '}') --depth;
+    if (letter == '"') {
+      while (++i < text.size() && text[i] != '"') i += text[i] == '\\' ? 1 : 0;
+    } else if (letter == '/') {
+      i = text.substr(i).starts_with("/*") ? skip_to(text.find("*/", i + 2)) + 1
+                                           : skip_to(text.find_first_of("\r\n", i));
+    }
   }
   return depth > kDeepest;
 }
 
 }  // namespace
 
-std::string read_json_text(const std::filesystem::path& file) {
-  TextInput input(file.string());
+Json json_of(const Fields& fields) {
+  Json object = Json::object();
+  for (const auto& field : fields) {
+    std::visit([&](const auto& value) { object[field.first] = value; }, field.second);
+  }
+  return object;
+}
+
+std::string text_of(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string read_json_text(const std::string& file) {
+  TextInput input(file);
   std::string text;
   try {
     while (input.append_to(text)) continue;
   } catch (const UsageError& error) {
     // Its advice is for request logs.
     const std::string_view cause = error.what();
-    refuse("{} is not JSON: {}", file.string(),
+    refuse("{} is not JSON: {}", file,
            cause.substr(0, std::min(cause.find(';'), cause.find(", so"))));
   }
   return text;
@@ -108,7 +121,7 @@ const std::string& JsonNode::text() const {
   return json_->get_ref<const std::string&>();
 }
 
-profiling::Value JsonNode::value() const {
+Value JsonNode::value() const {
   const auto is_list_of = [&](auto is_kind) {
     return json_->is_array() && std::all_of(json_->begin(), json_->end(), std::mem_fn(is_kind));
   };
@@ -139,4 +152,4 @@ void JsonNode::require(bool holds, std::string_view kind) const {
   if (!holds) reject(fmt::format("must be {}", kind));
 }
 
-}  // namespace embcache::bench
+}  // namespace embcache

@@ -1,12 +1,29 @@
-#include "bench/text.h"
+#include "base/text.h"
 
 #include <fmt/ranges.h>
+#include <simdjson.h>
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cctype>
 
-namespace embcache::bench {
+namespace embcache {
+namespace {
+
+bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
+
+// The length of the first character, or 0 if it is not a printable one.
+std::size_t printable_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead >= ' ' && lead != 0x7F ? 1 : 0;
+  const std::string_view letter = text.substr(0, std::countl_one(lead));
+  // The C1 controls, and the two characters that XML bars.
+  const bool is_barred = letter < "\u00A0" || letter == "\uFFFE" || letter == "\uFFFF";
+  return !is_barred && simdjson::validate_utf8(letter) ? letter.size() : 0;
+}
+
+}  // namespace
 
 std::string_view trimmed(std::string_view text) {
   while (!text.empty() && text.front() == ' ') text.remove_prefix(1);
@@ -56,6 +73,24 @@ std::string listed(const std::vector<std::string_view>& texts) {
   return joined(shown) + (texts.size() > kListed ? ", ..." : "");
 }
 
+std::string printable(std::string_view text) {
+  std::string safe;
+  safe.reserve(text.size());
+  while (!text.empty()) {
+    const std::size_t length = printable_length(text);
+    safe += length > 0 ? text.substr(0, length) : "?";
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return safe;
+}
+
+std::string cut_short(std::string_view text, std::size_t bytes) {
+  if (text.size() <= bytes) return std::string(text);
+  std::size_t kept = std::max<std::size_t>(bytes, 3) - 3;
+  while (kept > 0 && is_continuation(text[kept])) --kept;
+  return std::string(text.substr(0, kept)) + "...";
+}
+
 std::string byte_size(std::uint64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
@@ -65,4 +100,4 @@ std::string byte_size(std::uint64_t bytes) {
   return fmt::format("{:.1f} {}", size, kUnits.at(unit));
 }
 
-}  // namespace embcache::bench
+}  // namespace embcache

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
-namespace embcache::bench {
+namespace embcache {
 
 // Bad usage or input, which ends in exit status 2. The library's own refusals are the same type.
 using UsageError = std::invalid_argument;
@@ -15,4 +15,4 @@ template <typename... Args>
   throw UsageError(fmt::format(format, std::forward<Args>(args)...));
 }
 
-}  // namespace embcache::bench
+}  // namespace embcache

@@ -1,0 +1,16 @@
+add_library(embcache_base STATIC
+  file.cpp
+  file_kind.cpp
+  input.cpp
+  json.cpp
+  output.cpp
+  text.cpp
+  text_input.cpp)
+target_link_libraries(embcache_base
+  PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE simdjson::simdjson ZLIB::ZLIB)
+embcache_unite(embcache_base)
+# At -O2 it compiles in a fraction of the time, and reads as fast.
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT EMBCACHE_SANITIZE)
+  target_compile_options(embcache_base PRIVATE -O2)
+endif()
