@@ -148,14 +148,20 @@ embcache_bench_part(embcache_commands UNTIMED
   policies/cases.cpp
   policies/comparison.cpp
   policies/comparison_writers.cpp
+  sweep/config.cpp
+  sweep/parameter.cpp
+  sweep/sweep.cpp
+  sweep/table_list.cpp)
+embcache_embed(embcache_commands plan/plan_page.js)
+
+embcache_bench_part(embcache_results UNTIMED
   results/aligned.cpp
   results/differences.cpp
   results/digest.cpp
   results/html_page.cpp
-  results/json.cpp
   results/merge.cpp
-  results/report_reader.cpp
   results/result.cpp
+  results/result_file.cpp
   results/sheets_csv.cpp
   results/sheets_json.cpp
   results/sheets_text.cpp
@@ -164,51 +170,31 @@ embcache_bench_part(embcache_commands UNTIMED
   results/trace_path.cpp
   results/trace_sheets.cpp
   results/tracelens.cpp
-  results/workload_report.cpp
-  sweep/config.cpp
-  sweep/parameter.cpp
-  sweep/sweep.cpp
-  sweep/table_list.cpp)
-embcache_embed(embcache_commands "${EMBCACHE_CHART_JS}" plan/plan_page.js
+  results/workload_report.cpp)
+embcache_embed(embcache_results "${EMBCACHE_CHART_JS}"
   results/page/line_chart.js results/page/page.css results/page/page.js)
 
-embcache_bench_part(embcache_nightly UNTIMED
-  nightly/compare/baseline.cpp
-  nightly/compare/comparison.cpp
-  nightly/compare/explanation.cpp
-  nightly/compare/json.cpp
-  nightly/compare/statistics.cpp
-  nightly/compare/text.cpp
-  nightly/compare/trace_evidence.cpp
-  nightly/counter_changes.cpp
-  nightly/dashboard/changes.cpp
-  nightly/dashboard/dashboard.cpp
-  nightly/dashboard/steps.cpp
-  nightly/dashboard/trends.cpp
-  nightly/export/bencher.cpp
-  nightly/export/csv.cpp
-  nightly/export/formats.cpp
-  nightly/export/github_action_benchmark.cpp
-  nightly/export/google_benchmark.cpp
-  nightly/export/pytorch_v3.cpp
-  nightly/history/add.cpp
-  nightly/history/listing.cpp
-  nightly/history/packed_report.cpp
-  nightly/history/read.cpp
-  nightly/history/run_summary.cpp
-  nightly/history/schema.cpp
-  nightly/history/sqlite.cpp
-  nightly/labels.cpp)
+file(GLOB export_formats CONFIGURE_DEPENDS nightly/export/*.cpp)
+embcache_bench_part(embcache_nightly UNTIMED ${export_formats}
+  nightly/causes.cpp
+  nightly/compare.cpp
+  nightly/compare_report.cpp
+  nightly/dashboard.cpp
+  nightly/history.cpp
+  nightly/run_summary.cpp
+  nightly/sqlite.cpp
+  nightly/statistics.cpp
+  nightly/trends.cpp)
 target_link_libraries(embcache_nightly PRIVATE SQLite::SQLite3)
 embcache_embed(embcache_nightly
-  nightly/dashboard/page/change_list.js
-  nightly/dashboard/page/dashboard.css
-  nightly/dashboard/page/dashboard.js
-  nightly/dashboard/page/model.js
-  nightly/dashboard/page/sweep_charts.js
-  nightly/dashboard/page/trend_charts.js
-  nightly/dashboard/page/trend_table.js
-  nightly/dashboard/page/widgets.js)
+  nightly/page/change_list.js
+  nightly/page/dashboard.css
+  nightly/page/dashboard.js
+  nightly/page/model.js
+  nightly/page/sweep_charts.js
+  nightly/page/trend_charts.js
+  nightly/page/trend_table.js
+  nightly/page/widgets.js)
 
 # What embcache_bench leaves open, for this machine.
 if(EMBCACHE_HAS_CUDA)

@@ -1,3 +1,4 @@
+
 #include "bench/cli/checkpoint.h"
 
 #include <filesystem>
@@ -11,7 +12,7 @@
 #include "bench/results/differences.h"
 #include "bench/results/digest.h"
 #include "bench/results/merge.h"
-#include "bench/results/report_reader.h"
+#include "bench/results/result_file.h"
 
 namespace embcache::bench {
 namespace {

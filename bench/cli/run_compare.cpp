@@ -1,3 +1,4 @@
+
 #include "bench/cli/run_compare.h"
 
 #include <algorithm>
@@ -6,9 +7,8 @@
 #include "base/output.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/outputs.h"
-#include "bench/nightly/compare/baseline.h"
-#include "bench/nightly/compare/writers.h"
-#include "bench/results/exporters.h"
+#include "bench/nightly/compare.h"
+#include "bench/results/result_file.h"
 
 namespace embcache::bench {
 namespace {

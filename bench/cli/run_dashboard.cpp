@@ -1,3 +1,4 @@
+
 #include "bench/cli/run_dashboard.h"
 
 #include <algorithm>
@@ -5,9 +6,9 @@
 #include "base/error.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/file_words.h"
-#include "bench/nightly/dashboard/dashboard.h"
-#include "bench/nightly/history/history.h"
-#include "bench/results/report_reader.h"
+#include "bench/nightly/dashboard.h"
+#include "bench/nightly/history.h"
+#include "bench/results/result_file.h"
 
 namespace embcache::bench {
 namespace {

@@ -1,3 +1,4 @@
+
 #include "bench/cli/run_export.h"
 
 #include <algorithm>
@@ -8,8 +9,8 @@
 #include "bench/cli/file_words.h"
 #include "bench/cli/runner.h"
 #include "bench/nightly/export/formats.h"
-#include "bench/nightly/labels.h"
-#include "bench/results/report_reader.h"
+#include "bench/results/result.h"
+#include "bench/results/result_file.h"
 
 namespace embcache::bench {
 namespace {

@@ -1,3 +1,4 @@
+
 #include "bench/cli/run_history.h"
 
 #include <array>
@@ -6,8 +7,7 @@
 #include "base/text.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/file_words.h"
-#include "bench/nightly/history/history.h"
-#include "bench/nightly/history/listing.h"
+#include "bench/nightly/history.h"
 
 namespace embcache::bench {
 namespace {

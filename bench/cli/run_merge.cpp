@@ -1,12 +1,12 @@
+
 #include "bench/cli/run_merge.h"
 
 #include "base/error.h"
 #include "bench/cli/arguments.h"
 #include "bench/cli/file_words.h"
 #include "bench/cli/runner.h"
-#include "bench/results/exporters.h"
 #include "bench/results/merge.h"
-#include "bench/results/report_reader.h"
+#include "bench/results/result_file.h"
 
 namespace embcache::bench {
 namespace {

@@ -1,3 +1,4 @@
+
 #include "bench/cli/runner.h"
 
 #include <fmt/chrono.h>
@@ -14,9 +15,10 @@
 #include "bench/cli/outputs.h"
 #include "bench/cli/schedule.h"
 #include "bench/measure/host.h"
-#include "bench/nightly/dashboard/dashboard.h"
+#include "bench/nightly/dashboard.h"
 #include "bench/results/digest.h"
-#include "bench/results/exporters.h"
+#include "bench/results/result_file.h"
+#include "bench/results/tables.h"
 #include "bench/version.h"
 
 namespace embcache::bench {

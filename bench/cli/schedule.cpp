@@ -1,3 +1,4 @@
+
 #include "bench/cli/schedule.h"
 
 #include <fmt/core.h>
@@ -8,7 +9,7 @@
 
 #include "base/output.h"
 #include "bench/cli/checkpoint.h"
-#include "bench/results/exporters.h"
+#include "bench/results/result_file.h"
 #include "bench/suites/parameters.h"
 
 namespace embcache::bench {

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "bench/fbgemm/figures.h"
 #include "bench/fbgemm/subcommand.h"
-#include "bench/results/counter_names.h"
+#include "bench/results/result.h"
 #include "bench/suites/parameters.h"
 #include "bench/suites/requests.h"
 

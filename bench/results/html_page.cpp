@@ -1,6 +1,8 @@
 #include "bench/results/html_page.h"
 
-#include <string>
+#include <fmt/core.h>
+
+#include <cctype>
 
 namespace embcache::bench {
 
@@ -42,6 +44,16 @@ void write_html_page(const HtmlPage& page, std::ostream& out) {
     out << "<script>\n" << script << "</script>\n";
   }
   out << "</body>\n</html>\n";
+}
+
+std::string percent_encoded(std::string_view path) {
+  std::string url;
+  for (const unsigned char letter : path) {
+    const bool is_plain = (letter < 0x80 && std::isalnum(letter) != 0) ||
+                          std::string_view("/-._").find(letter) != std::string_view::npos;
+    url += is_plain ? std::string(1, letter) : fmt::format("%{:02X}", letter);
+  }
+  return url;
 }
 
 }  // namespace embcache::bench

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ostream>
+#include <string>
 #include <string_view>
 
 namespace embcache::bench {
@@ -14,5 +15,8 @@ struct HtmlPage {
 };
 
 void write_html_page(const HtmlPage& page, std::ostream& out);
+
+// A file's path as the path of a URL.
+std::string percent_encoded(std::string_view path);
 
 }  // namespace embcache::bench

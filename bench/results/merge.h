@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/results/report_reader.h"
+#include "bench/results/result_file.h"
 
 namespace embcache::bench {
 

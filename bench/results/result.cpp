@@ -1,14 +1,14 @@
 #include "bench/results/result.h"
 
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <cmath>
 
 namespace embcache::bench {
 
-double Timing::median() const {
-  std::vector<double> sorted = samples;
-  std::ranges::sort(sorted);
-  return (sorted.at((sorted.size() - 1) / 2) + sorted.at(sorted.size() / 2)) / 2;
+double median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values.at((values.size() - 1) / 2) + values.at(values.size() / 2)) / 2;
 }
 
 // A box plot's notch (McGill, Tukey and Larsen, 1978).
@@ -35,6 +35,35 @@ std::optional<double> miss_rate(const Result& result) {
   if (!result.counters || result.counters->traffic.lookups == 0) return std::nullopt;
   const Traffic& traffic = result.counters->traffic;
   return static_cast<double>(traffic.misses) / static_cast<double>(traffic.lookups);
+}
+
+std::string short_commit(const Context& context) {
+  return context.git_commit.substr(0, 12) +
+         (context.git_commit.ends_with("-dirty") ? "-dirty" : "");
+}
+
+std::string plain_text(const Value& value) {
+  return std::visit(
+      []<typename T>(const T& held) {
+        if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
+          return fmt::format("{}", held);
+        } else {
+          return fmt::format("{}", fmt::join(held, ","));
+        }
+      },
+      value);
+}
+
+std::string processor_of(const Context& context, const std::string& backend) {
+  if (backend != "cpu") return fmt::format("{} ({})", context.gpu.value_or("A GPU"), backend);
+  return fmt::format("{}{}{} (cpu)", context.cpu, context.cpu_vectors.empty() ? "" : " with ",
+                     context.cpu_vectors);
+}
+
+std::string series_name(const Result& result) { return result.name + "/backend:" + result.backend; }
+
+std::string failure_of(const Result& result) {
+  return result.error.empty() && result.verified == false ? "its output was wrong" : result.error;
 }
 
 }  // namespace embcache::bench

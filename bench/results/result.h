@@ -3,24 +3,26 @@
 
 #include <embcache/cache.h>
 #include <embcache/counters.h>
-
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
-
 #include "bench/sweep/config.h"
 
 namespace embcache::bench {
 
 inline constexpr int kResultSchemaVersion = 1;
 
+double median_of(std::vector<double> values);
+
 // Microseconds per batch, with a sample per repetition.
 struct Timing {
   std::vector<double> samples;
 
-  double median() const;
+  double median() const { return median_of(samples); }
   // The median's 95% margin of error, over the median. Empty for too few samples to tell.
   std::optional<double> noise() const;
 };
@@ -119,5 +121,45 @@ std::optional<double> hit_rate(const Traffic& traffic);
 
 // Misses over lookups; empty without counters or lookups.
 std::optional<double> miss_rate(const Result& result);
+
+// The commit's first 12 digits, and whether it was dirty.
+std::string short_commit(const Context& context);
+
+// A list has commas.
+std::string plain_text(const Value& value);
+
+// Whose times these are, such as "NVIDIA H100 (cuda)".
+std::string processor_of(const Context& context, const std::string& backend);
+
+// The name and the back end, for tools that join results by name alone.
+std::string series_name(const Result& result);
+
+// Empty unless the result failed.
+std::string failure_of(const Result& result);
+
+inline constexpr std::array kUvmCacheStats = {
+    std::pair{"num_calls", &UvmCacheStats::num_calls},
+    std::pair{"num_requested_indices", &UvmCacheStats::num_requested_indices},
+    std::pair{"num_unique_indices", &UvmCacheStats::num_unique_indices},
+    std::pair{"num_unique_misses", &UvmCacheStats::num_unique_misses},
+    std::pair{"num_conflict_unique_misses", &UvmCacheStats::num_conflict_unique_misses},
+    std::pair{"num_conflict_misses", &UvmCacheStats::num_conflict_misses},
+};
+
+inline constexpr std::array kTraffic = {
+    std::pair{"lookups", &Traffic::lookups},
+    std::pair{"hits", &Traffic::hits},
+    std::pair{"misses", &Traffic::misses},
+    std::pair{"pruned", &Traffic::pruned},
+    std::pair{"out_of_range", &Traffic::out_of_range},
+    std::pair{"rows_inserted", &Traffic::rows_inserted},
+    std::pair{"rows_evicted", &Traffic::rows_evicted},
+    std::pair{"rows_staged", &Traffic::rows_staged},
+    std::pair{"inserts_blocked", &Traffic::inserts_blocked},
+    std::pair{"rows_written_back", &Traffic::rows_written_back},
+    std::pair{"host_rows_read", &Traffic::host_rows_read},
+    std::pair{"host_bytes_read", &Traffic::host_bytes_read},
+    std::pair{"host_bytes_written", &Traffic::host_bytes_written},
+};
 
 }  // namespace embcache::bench

@@ -1,3 +1,5 @@
+#include "bench/results/tables.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -5,8 +7,6 @@
 
 #include "base/text.h"
 #include "bench/results/aligned.h"
-#include "bench/results/counter_names.h"
-#include "bench/results/exporters.h"
 
 namespace embcache::bench {
 namespace {

@@ -10,7 +10,7 @@
 #include <chrono>
 #include <thread>
 
-#include "bench/results/counter_names.h"
+#include "bench/results/result.h"
 #include "bench/version.h"
 #include "python/src/cached_tables.h"
 #include "python/src/commands.h"

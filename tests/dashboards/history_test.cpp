@@ -7,7 +7,7 @@
 #include <csignal>
 #include <functional>
 
-#include "bench/nightly/history/sqlite.h"
+#include "bench/nightly/sqlite.h"
 #include "tests/dashboards/nights.h"
 #include "tests/support/command.h"
 #include "tests/support/paths.h"

@@ -4,7 +4,7 @@
 #include <iostream>
 #include <random>
 
-#include "bench/nightly/dashboard/steps.h"
+#include "bench/nightly/statistics.h"
 #include "tests/support/paths.h"
 
 namespace embcache::testing {

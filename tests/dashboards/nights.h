@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/results/exporters.h"
+#include "bench/results/result_file.h"
 #include "tests/support/scratch_dir.h"
 
 namespace embcache::testing {

@@ -1,8 +1,7 @@
-#include "bench/results/report_reader.h"
+#include "bench/results/result_file.h"
 
 #include <gmock/gmock.h>
 
-#include "bench/results/exporters.h"
 #include "tests/nightly/made_runs.h"
 #include "tests/support/refuses.h"
 

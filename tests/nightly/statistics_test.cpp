@@ -1,4 +1,4 @@
-#include "bench/nightly/compare/statistics.h"
+#include "bench/nightly/statistics.h"
 
 #include <gmock/gmock.h>
 

@@ -3,8 +3,6 @@
 
 #include "base/text.h"
 #include "bench/nightly/export/formats.h"
-#include "bench/nightly/labels.h"
-#include "bench/results/counter_names.h"
 #include "bench/results/sheets.h"
 
 namespace embcache::bench {

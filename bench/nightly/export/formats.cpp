@@ -1,10 +1,13 @@
+
 #include "bench/nightly/export/formats.h"
 
 #include <array>
 
-#include "bench/nightly/labels.h"
-
 namespace embcache::bench {
+
+// Each is a file in this folder.
+ExportWriter write_google_benchmark, write_github_action_benchmark, write_bencher, write_pytorch_v3,
+    write_results_csv;
 
 bool ExportFormat::can_hold(const Result& result) const {
   if (holds == Holds::kEveryResult) return true;
@@ -14,13 +17,13 @@ bool ExportFormat::can_hold(const Result& result) const {
 
 std::span<const ExportFormat> export_formats() {
   using enum ExportFormat::Holds;
-  static constexpr std::array<ExportFormat, 5> kFormats = {{
+  static constexpr auto kFormats = std::to_array<ExportFormat>({
       {"google-benchmark", "gbench", kTimes, write_google_benchmark},
       {"github-action-benchmark", "github", kMeasures, write_github_action_benchmark},
       {"bencher", "bmf", kMeasures, write_bencher},
       {"pytorch-v3", "pytorch", kMeasures, write_pytorch_v3},
       {"csv", "csv", kEveryResult, write_results_csv},
-  }};
+  });
   return kFormats;
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/json.h"
 #include "bench/nightly/export/formats.h"
-#include "bench/nightly/labels.h"
 
 namespace embcache::bench {
 

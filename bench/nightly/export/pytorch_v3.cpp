@@ -1,6 +1,5 @@
 #include "base/json.h"
 #include "bench/nightly/export/formats.h"
-#include "bench/nightly/labels.h"
 
 namespace embcache::bench {
 namespace {

@@ -1,17 +1,73 @@
-// A comparison for people: as a table, or as Markdown.
-#include "base/text.h"
-
+// A comparison as a table, as Markdown or as JSON.
 #include <fmt/core.h>
-
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <map>
-
-#include "bench/nightly/compare/writers.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "bench/nightly/compare.h"
 #include "bench/results/aligned.h"
+#include "bench/results/html_page.h"
 
 namespace embcache::bench::compare {
 namespace {
+
+std::string about_counters(const Finding& finding, const char* opening) {
+  return fmt::format("{}: {}", opening, listed_changes(finding.counters));
+}
+
+std::string about_time(const TimeTest& test) {
+  const TimeChange time = test.stage.value_or(test.medians);
+  return fmt::format("{} got {}: {:.1f} -> {:.1f} us ({:+.1f}%)",
+                     test.stage ? "the " + time.name + " stage" : "the whole step",
+                     test.verdict == Verdict::kRegression ? "slower" : "faster", time.before_us,
+                     time.after_us, 100 * time.change());
+}
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::array<std::string_view, 7> kNames = {
+      "regression", "improvement", "inconclusive", "not_compared", "removed", "added", "unchanged"};
+  return kNames.at(static_cast<std::size_t>(verdict));
+}
+
+// The cause or the doubt, in a sentence; empty if there is nothing to say.
+std::string explanation(const Finding& finding) {
+  const bool is_worse = finding.verdict == Verdict::kRegression;
+  std::vector<std::string> parts;
+  if (!finding.error.empty()) {
+    parts.push_back(
+        (finding.verdict == Verdict::kImprovement ? "it no longer fails with: " : "it failed: ") +
+        finding.error);
+  }
+  if (finding.cause == Cause::kMisses) {
+    parts.push_back(
+        about_counters(finding, is_worse ? "the cache missed more" : "the cache missed less"));
+  } else if (finding.cause == Cause::kCounters) {
+    parts.push_back(about_counters(finding, "the counters changed"));
+  }
+  if (finding.time && finding.time->verdict <= Verdict::kImprovement) {
+    const bool has_same_counters = finding.has_counters && finding.counters.empty();
+    parts.push_back(about_time(*finding.time) +
+                    (has_same_counters ? ", with the same counters" : ""));
+  }
+  if (finding.cause == Cause::kTime && !finding.counters.empty()) {
+    parts.push_back(about_counters(finding, "the counters improved"));
+  }
+  if (finding.time && !finding.time->doubt.empty()) {
+    parts.push_back((parts.empty() ? "" : "the time is inconclusive: ") + finding.time->doubt);
+  }
+  if (!parts.empty() && !finding.confounders.empty()) {
+    parts.push_back("also changed: " + joined(finding.confounders));
+  }
+  if (const auto& grown = finding.traces.grew_most) {
+    parts.push_back(fmt::format("in the traces, {} {} grew most: {:.1f} -> {:.1f} us a batch",
+                                finding.traces.is_gpu_kernel ? "kernel" : "host operation",
+                                grown->name, grown->before_us, grown->after_us));
+  }
+  if (!finding.traces.problem.empty()) parts.push_back(finding.traces.problem);
+  return joined(parts, "; ");
+}
 
 std::string words_for(Verdict verdict) { return replaced(name_of(verdict), '_', ' '); }
 
@@ -38,11 +94,10 @@ std::vector<std::string> preamble_of(const Comparison& comparison) {
   for (const auto& [label, side] :
        {std::pair{"Old", &comparison.before}, {"New", &comparison.after}}) {
     const Context& context = side->context;
-    const std::string& commit = context.git_commit;
-    lines.push_back(fmt::format("{}: {}, {}, {}{}, on {}", label, side->path, context.date,
-                                commit.empty() ? context.version : commit.substr(0, 12),
-                                commit.ends_with("-dirty") ? "-dirty" : "",
-                                context.gpu.value_or(context.cpu)));
+    lines.push_back(
+        fmt::format("{}: {}, {}, {}, on {}", label, side->path, context.date,
+                    context.git_commit.empty() ? context.version : short_commit(context),
+                    context.gpu.value_or(context.cpu)));
   }
   if (!comparison.other_changes.empty())
     lines.push_back("Also changed: " + joined(comparison.other_changes));
@@ -107,14 +162,42 @@ std::string markdown_text(const std::string& text) {
 }
 
 std::string markdown_link(std::string_view label, const std::string& path) {
-  std::string url;
-  for (const char letter : path) {
-    const auto code = static_cast<unsigned char>(letter);
-    const bool is_plain =
-        std::isalnum(code) != 0 || std::string_view("/._-").find(letter) != std::string_view::npos;
-    url += is_plain ? std::string(1, letter) : fmt::format("%{:02X}", code);
+  return path.empty() ? "" : fmt::format(" [{}]({})", label, percent_encoded(path));
+}
+
+Json json_of(const TimeChange& time) {
+  Json json = {{"old_us", time.before_us}, {"new_us", time.after_us}};
+  if (!time.name.empty()) json["name"] = time.name;
+  return json;
+}
+
+Json json_of(const Finding& finding) {
+  constexpr std::array kCauses = {"", "failure", "misses", "counters", "time"};
+  Json json = {{"name", finding.name}, {"verdict", name_of(finding.verdict)}};
+  const auto add_text = [&](const char* key, const std::string& text) {
+    if (!text.empty()) json[key] = text;
+  };
+  add_text("cause", kCauses.at(static_cast<std::size_t>(finding.cause)));
+  add_text("explanation", explanation(finding));
+  add_text("refusal", finding.refusal);
+  if (finding.has_counters) json["counters"] = Json::object();
+  for (const CounterChange& change : finding.counters) {
+    json["counters"][change.name] = {{"old", change.before}, {"new", change.after}};
   }
-  return path.empty() ? "" : fmt::format(" [{}]({})", label, url);
+  if (const auto& test = finding.time) {
+    json["time"] = json_of(test->medians);
+    json["time"].update({{"change", test->medians.change()},
+                         {"p_value", test->p_value},
+                         {"q_value", test->q_value},
+                         {"verdict", name_of(test->verdict)}});
+    if (test->stage) json["stage"] = json_of(*test->stage);
+  }
+  const TraceEvidence& traces = finding.traces;
+  if (traces.grew_most)
+    json[traces.is_gpu_kernel ? "kernel" : "host_operation"] = json_of(*traces.grew_most);
+  add_text("old_trace", traces.old_trace);
+  add_text("new_trace", traces.new_trace);
+  return json;
 }
 
 }  // namespace
@@ -161,6 +244,20 @@ void write_markdown(const Comparison& comparison, bool lists_all, std::ostream& 
                        markdown_link("new trace", finding.traces.new_trace));
   }
   out << fmt::format("\n{}\n", rule_of(comparison.thresholds));
+}
+
+void write_json(const Comparison& comparison, std::ostream& out) {
+  Json json = {{"schema_version", 1},
+               {"old", comparison.before.path},
+               {"new", comparison.after.path},
+               {"min_effect", comparison.thresholds.min_effect},
+               {"false_discovery_rate", comparison.thresholds.false_discovery_rate},
+               {"also_changed", comparison.other_changes},
+               {"regressions", comparison.count(Verdict::kRegression)},
+               {"comparisons", Json::array()}};
+  for (const Finding& finding : comparison.findings)
+    json["comparisons"].push_back(json_of(finding));
+  out << text_of(json, 2) << '\n';
 }
 
 }  // namespace embcache::bench::compare

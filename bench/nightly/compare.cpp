@@ -1,19 +1,53 @@
-#include "bench/nightly/compare/comparison.h"
+#include "bench/nightly/compare.h"
 
 #include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
-
+#include <set>
+#include <stdexcept>
 #include "base/text.h"
-#include "bench/nightly/compare/statistics.h"
-#include "bench/nightly/compare/trace_evidence.h"
-#include "bench/nightly/parameter_effect.h"
+#include "bench/nightly/causes.h"
+#include "bench/nightly/statistics.h"
 #include "bench/results/differences.h"
+#include "profiling/analysis/changes.h"
 
 namespace embcache::bench::compare {
 namespace {
+
+using profiling::analysis::Analysis;
+using profiling::analysis::Change;
+
+// Per batch, since the two may have traced different numbers of them.
+double per_batch_us(const Analysis& trace, std::int64_t total_ns) {
+  const auto is_batch = [](const auto& range) { return range.name.starts_with("batch "); };
+  const auto batches = std::ranges::count_if(trace.host.annotations, is_batch);
+  return static_cast<double>(total_ns) / 1000 /
+         static_cast<double>(std::max<std::int64_t>(batches, 1));
+}
+
+// Where both traces are named, adds the kernel whose time grew most, or the reason why not.
+void read_traces(TraceEvidence& evidence) {
+  if (evidence.old_trace.empty() || evidence.new_trace.empty()) return;
+  try {
+    const Analysis before = profiling::analysis::analyze_file(evidence.old_trace);
+    const Analysis after = profiling::analysis::analyze_file(evidence.new_trace);
+    evidence.is_gpu_kernel = before.device.has_work() && after.device.has_work();
+    const auto times_in = [&](const Analysis& trace) {
+      return evidence.is_gpu_kernel ? trace.device.kernels : trace.host.operations;
+    };
+    double most_us = 0;
+    for (const Change& change : changes_between(times_in(before), times_in(after))) {
+      const TimeChange time = {change.name, per_batch_us(before, change.a.total_ns),
+                               per_batch_us(after, change.b.total_ns)};
+      if (time.shift_us() <= most_us) continue;
+      most_us = time.shift_us();
+      evidence.grew_most = time;
+    }
+  } catch (const std::invalid_argument& error) {
+    evidence.problem = error.what();
+  }
+}
 
 struct ResultPair {
   const Result& before;
@@ -73,28 +107,10 @@ void judge_counters(Finding& finding) {
   finding.cause = judgement.is_in_misses ? Cause::kMisses : Cause::kCounters;
 }
 
-std::optional<TimeChange> stage_behind(const ResultPair& pair, double direction) {
-  std::optional<TimeChange> most;
-  double most_us = 0;
-  for (const Stage& after : pair.after.stages) {
-    const auto before = std::ranges::find(pair.before.stages, after.name, &Stage::name);
-    if (before == pair.before.stages.end() || before->time.median() <= 0) continue;
-    const TimeChange stage = {after.name, before->time.median(), after.time.median()};
-    const double moved_us = (stage.after_us - stage.before_us) * direction;
-    if (moved_us <= most_us) continue;
-    most = stage;
-    most_us = moved_us;
-  }
-  // An overlapped step can slow down by itself, while its stages only jitter.
-  constexpr double kLeastShare = 0.2;
-  const double whole_us = std::abs(pair.after.time->median() - pair.before.time->median());
-  return most_us >= kLeastShare * whole_us ? most : std::nullopt;
-}
-
 // Why the machine may be to blame for a time that grew by `effect`, a logarithm; empty if it is
 // not.
-std::string machines_part(const Result& faster, const Result& slower, const char* slower_run,
-                          double effect, double least) {
+std::string machine_slowdown(const Result& faster, const Result& slower, const char* slower_run,
+                             double effect, double least) {
   const Quality fast = faster.quality.value_or(Quality());
   const Quality slow = slower.quality.value_or(Quality());
   if (!slow.throttling.empty() && fast.throttling.empty()) {
@@ -122,11 +138,13 @@ void judge_time(const ResultPair& pair, const Thresholds& thresholds, TimeTest& 
   const std::optional<double> new_noise = pair.after.time->noise();
   test.may_be_slower = is_slower && effect >= least;
   if (effect >= least && test.q_value <= thresholds.false_discovery_rate) {
-    test.doubt = is_slower ? machines_part(pair.before, pair.after, "new", effect, least)
-                           : machines_part(pair.after, pair.before, "old", effect, least);
+    test.doubt = is_slower ? machine_slowdown(pair.before, pair.after, "new", effect, least)
+                           : machine_slowdown(pair.after, pair.before, "old", effect, least);
     if (!test.doubt.empty()) return;
     test.verdict = is_slower ? Verdict::kRegression : Verdict::kImprovement;
-    test.stage = stage_behind(pair, is_slower ? 1 : -1);
+    std::vector<Stage> timed = pair.before.stages;  // A change is shown as a share of the old time.
+    std::erase_if(timed, [](const Stage& stage) { return stage.time.median() <= 0; });
+    test.stage = stage_behind(test.medians, timed, pair.after.stages);
   } else if (!old_noise || !new_noise) {
     test.doubt = "too few repetitions";
   } else if (effect >= least) {
@@ -140,8 +158,8 @@ void judge_time(const ResultPair& pair, const Thresholds& thresholds, TimeTest& 
 }
 
 // What else differs between the two, and may be the cause.
-std::vector<std::string> suspects_in(const ResultPair& pair) {
-  std::vector<std::string> suspects =
+std::vector<std::string> confounders_in(const ResultPair& pair) {
+  std::vector<std::string> confounders =
       field_differences(pair.before.config.fields(), pair.after.config.fields(),
                         [](std::string_view name, bool is_in_both) {
                           return is_in_both && (name == "cache_sets" || name == "staging_bytes");
@@ -153,9 +171,9 @@ std::vector<std::string> suspects_in(const ResultPair& pair) {
   const auto new_mhz = clock(pair.after);
   constexpr std::int64_t kJitterMhz = 30;
   if (old_mhz && new_mhz && std::abs(*old_mhz - *new_mhz) > kJitterMhz) {
-    suspects.push_back(fmt::format("sm_clock_mhz ({} against {})", *old_mhz, *new_mhz));
+    confounders.push_back(fmt::format("sm_clock_mhz ({} against {})", *old_mhz, *new_mhz));
   }
-  return suspects;
+  return confounders;
 }
 
 // All but the verdict on the time, which depends on the other configurations.
@@ -175,7 +193,7 @@ Finding examine(const ResultPair& pair, const Refusals& refusals) {
   finding.refusal = refusals.of_all(pair);
   if (!finding.refusal.empty()) return finding;
 
-  finding.suspects = suspects_in(pair);
+  finding.confounders = confounders_in(pair);
   if (before.counters && after.counters) {
     finding.has_counters = true;
     finding.verdict = Verdict::kUnchanged;
@@ -265,6 +283,34 @@ Comparison compare_runs(const ReportFile& before, const ReportFile& after,
           thresholds,
           other_differences(old_context, new_context),
           std::move(findings)};
+}
+
+Report next_baseline(const ReportFile& before, const ReportFile& after,
+                     const Comparison& comparison, const std::filesystem::path& path) {
+  std::set<std::string> in_doubt;
+  for (const Finding& finding : comparison.findings) {
+    if (finding.verdict == Verdict::kInconclusive && finding.time->may_be_slower)
+      in_doubt.insert(finding.name);
+  }
+  const Context& context = after.report.context;
+  std::map<std::string, const Result*> usable;
+  if (hardware_differences(before.report.context, context, context.gpu.has_value()).empty()) {
+    for (const Result& result : before.report.results) {
+      if (result.error.empty()) usable[result.name] = &result;
+    }
+  }
+
+  Report baseline = {context};
+  for (const Result& result : after.report.results) {
+    const bool keeps_old =
+        usable.contains(result.name) && (!result.error.empty() || in_doubt.contains(result.name));
+    Result& kept = baseline.results.emplace_back(keeps_old ? *usable[result.name] : result);
+    if (const auto trace = find_trace(kept, keeps_old ? before.path : after.path)) {
+      kept.trace = std::filesystem::proximate(*trace, std::filesystem::absolute(path).parent_path())
+                       .string();
+    }
+  }
+  return baseline;
 }
 
 }  // namespace embcache::bench::compare

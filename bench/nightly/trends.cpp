@@ -1,24 +1,101 @@
-#include "bench/nightly/dashboard/changes.h"
+#include "bench/nightly/trends.h"
 
 #include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <tuple>
-
 #include "base/text.h"
-#include "bench/nightly/counter_changes.h"
+#include "bench/nightly/causes.h"
+#include "bench/results/differences.h"
 
 namespace embcache::bench {
 namespace {
+
+// As `compare` tells machines apart: a GPU's times also depend on its host and its link.
+std::string machine_of(const Context& context, const std::string& backend) {
+  const auto* link = find_field<std::string>(context.details, "gpu_link");
+  const auto* build = find_field<std::string>(context.details, "build_type");
+  std::vector<std::string> parts = {processor_of(context, backend)};
+  if (backend != "cpu" && link != nullptr) parts.push_back(*link);
+  if (backend != "cpu") parts.push_back("beside " + context.cpu);
+  if (build != nullptr && *build != "Release") parts.push_back(*build + " build");
+  return joined(parts);
+}
+
+// As text, since a tool that rewrote the file may have made 1 of 1.0.
+std::string setting_text(const Config& config, const std::string& name) {
+  return config.has(name) ? plain_text(config.at(name)) : "none";
+}
+
+bool has_time(const ResultSummary& result) { return result.time_us > 0.0; }
+
+struct SetupDifference {
+  std::string text;  // Such as "threads 2 → 4". Empty where the two can be compared.
+  bool affects_counters = false;
+};
+
+SetupDifference setup_difference(const TrendPoint& from, const TrendPoint& to) {
+  const ResultSummary& before = *from.result;
+  const ResultSummary& after = *to.result;
+  const Config& was = before.config->config;
+  const Config& is = after.config->config;
+  std::vector<std::string> parts;
+  bool affects_counters = false;
+  const auto add = [&](const std::string& name) {
+    const ParameterEffect effect = effect_of_parameter(name, was);
+    if (effect == ParameterEffect::kNone || setting_text(was, name) == setting_text(is, name))
+      return;
+    if (was.has(name) != is.has(name) &&
+        !absence_counts(name, build_differences(*from.context, *to.context).empty())) {
+      return;
+    }
+    parts.push_back(
+        fmt::format("{} {} → {}", name, setting_text(was, name), setting_text(is, name)));
+    affects_counters |= effect == ParameterEffect::kTimesAndCounters;
+  };
+  if (before.config != after.config && was != is) {
+    for (const auto& field : is.fields()) add(field.first);
+    for (const auto& field : was.fields()) {
+      if (!is.has(field.first)) add(field.first);
+    }
+  }
+  if (before.workload_hash != after.workload_hash) {
+    parts.emplace_back("another workload");
+    affects_counters = true;
+  }
+  if (has_time(before) != has_time(after)) {
+    parts.emplace_back(has_time(after) ? "now timed" : "no longer timed");
+  }
+  return {joined(parts), affects_counters};
+}
+
+void add_to_line(Trend& trend, const TrendPoint& point) {
+  const auto line =
+      std::find_if(trend.lines.rbegin(), trend.lines.rend(), [&](const TrendLine& known) {
+        return setup_difference(known.points.back(), point).text.empty();
+      });
+  (line == trend.lines.rend() ? trend.lines.emplace_back() : *line).points.push_back(point);
+}
+
+void fit_levels(TrendLine& line) {
+  if (!has_time(*line.points[0].result)) return;
+  std::vector<double> times;
+  std::vector<double> noises;
+  for (const TrendPoint& point : line.points) {
+    times.push_back(*point.result->time_us);
+    noises.push_back(point.result->noise.value_or(0));
+  }
+  line.levels = find_levels(times, median_of(noises));
+}
 
 using ChangeKind = TrendChange::Kind;
 
 // Noise may move a step in time by this many runs, from the change in the counters behind it.
 constexpr std::size_t kStepSlack = 2;
 
-std::string shift_in_time(double before_us, double after_us) {
+std::string shift_in_time(const TimeChange& time) {
+  const auto& [name, before_us, after_us] = time;
   const double larger = std::max(before_us, after_us);
   const double scale = larger >= 1e4 ? 1e3 : 1;
   const int decimals = larger / scale >= 1000 ? 0 : larger / scale >= 10 ? 1 : 2;
@@ -53,31 +130,26 @@ std::optional<TrendChange> change_in_counts(std::size_t trend, TrendPoint before
   return change;
 }
 
-std::map<std::string, Timing> stage_times_in(const TrendLine& line, const TimeLevel& level) {
-  std::map<std::string, Timing> stages;
+// With a sample for each run.
+std::vector<Stage> stages_in(const TrendLine& line, const TimeLevel& level) {
+  std::map<std::string, Timing> times;
   for (std::size_t i = level.begin; i < level.end; ++i) {
     for (const auto& [name, time] : line.points[i].result->stage_time_us) {
-      stages[name].samples.push_back(time);
+      times[name].samples.push_back(time);
     }
   }
+  std::vector<Stage> stages;
+  stages.reserve(times.size());
+  for (auto& [name, time] : times) stages.push_back({name, std::move(time)});
   return stages;
 }
 
-// The stage that moved most, if it explains a fair part of the step.
 std::string cause_in_stages(const TrendLine& line, const TimeLevel& from, const TimeLevel& to) {
-  const std::map<std::string, Timing> before = stage_times_in(line, from);
-  const char* how = to.time > from.time ? "slower" : "faster";
-  std::string cause = fmt::format("A batch got {}: {}", how, shift_in_time(from.time, to.time));
-  double largest_share = 0.2;
-  for (const auto& [name, times] : stage_times_in(line, to)) {
-    if (!before.contains(name)) continue;
-    const double was = before.at(name).median();
-    const double share = (times.median() - was) / (to.time - from.time);
-    if (share <= largest_share) continue;
-    largest_share = share;
-    cause = fmt::format("The {} stage got {}: {}", name, how, shift_in_time(was, times.median()));
-  }
-  return cause;
+  const TimeChange whole = {"", from.time, to.time};
+  const auto stage = stage_behind(whole, stages_in(line, from), stages_in(line, to));
+  return fmt::format("{} got {}: {}", stage ? "The " + stage->name + " stage" : "A batch",
+                     to.time > from.time ? "slower" : "faster",
+                     shift_in_time(stage.value_or(whole)));
 }
 
 void add_line_changes(std::size_t trend, const TrendLine& line, std::vector<TrendChange>& changes) {
@@ -167,6 +239,25 @@ void add_break(std::size_t index, TrendPoint first, std::span<const Trend> trend
 }
 
 }  // namespace
+
+std::vector<Trend> trends_of(std::span<const RunSummary> runs) {
+  std::vector<Trend> trends;
+  std::map<std::string /*machine*/, std::map<std::string /*name*/, std::size_t>> indices;
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    std::map<std::string /*backend*/, std::string> machines;
+    for (const ResultSummary& result : runs[run].results) {
+      std::string& machine = machines[result.backend];
+      if (machine.empty()) machine = machine_of(runs[run].context, result.backend);
+      const auto [index, is_new] = indices[machine].try_emplace(result.config->name, trends.size());
+      if (is_new) trends.push_back({result.config->name, machine});
+      Trend& trend = trends[index->second];
+      trend.points.push_back({run, &result, &runs[run].context});
+      if (result.error.empty()) add_to_line(trend, trend.points.back());
+    }
+  }
+  for (Trend& trend : trends) std::ranges::for_each(trend.lines, fit_levels);
+  return trends;
+}
 
 std::vector<TrendChange> changes_in(std::span<const Trend> trends) {
   std::map<std::string_view, std::vector<std::size_t>> by_name;

@@ -4,7 +4,7 @@
 #include <ostream>
 #include <span>
 
-#include "bench/nightly/history/run_summary.h"
+#include "bench/nightly/run_summary.h"
 
 namespace embcache::bench {
 

@@ -1,11 +1,11 @@
-// Result files, read back. What write_json wrote comes back whole.
+// Result files. What write_json wrote comes back whole.
 #pragma once
 
 #include <filesystem>
 #include <optional>
+#include <ostream>
 #include <string>
 #include <string_view>
-
 #include "bench/results/result.h"
 
 namespace embcache::bench {
@@ -14,6 +14,8 @@ struct ReportFile {
   std::string path;
   Report report;
 };
+
+void write_json(const Report& report, std::ostream& out);
 
 // These throw UsageError, naming the file and the place, if it is corrupt or of a newer schema.
 Report parse_report(std::string_view text, std::string_view origin);

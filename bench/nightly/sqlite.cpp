@@ -1,4 +1,5 @@
-#include "bench/nightly/history/sqlite.h"
+
+#include "bench/nightly/sqlite.h"
 
 #include <sqlite3.h>
 

@@ -1,5 +1,5 @@
-// Where a series of nightly times changes level. docs/dashboards.md gives the method and its
-// errors.
+// Whether two sets of times differ, and where a series of them changes level. docs/nightly.md and
+// docs/dashboards.md give the methods and their errors.
 #pragma once
 
 #include <cstddef>
@@ -7,6 +7,12 @@
 #include <vector>
 
 namespace embcache::bench {
+
+// Two-sided. Exact, ties included, up to 50 samples in all, and from the normal curve above that.
+double mann_whitney_p(std::span<const double> a, std::span<const double> b);
+
+// Each p-value's q-value: the lowest false discovery rate at which it counts.
+std::vector<double> benjamini_hochberg(std::span<const double> p_values);
 
 // A stretch of the series, and its median.
 struct TimeLevel {

@@ -1,11 +1,11 @@
-#include "bench/nightly/history/run_summary.h"
+
+#include "bench/nightly/run_summary.h"
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/output.h"
-#include "bench/nightly/labels.h"
-#include "bench/results/report_reader.h"
+#include "bench/results/result_file.h"
 
 namespace embcache::bench {
 namespace {

@@ -1,5 +1,6 @@
 // The page's data. The head of model.js says how it is laid out.
-#include "bench/nightly/dashboard/dashboard.h"
+
+#include "bench/nightly/dashboard.h"
 
 #include <fmt/core.h>
 
@@ -10,8 +11,7 @@
 
 #include "base/json.h"
 #include "base/output.h"
-#include "bench/nightly/dashboard/changes.h"
-#include "bench/nightly/labels.h"
+#include "bench/nightly/trends.h"
 #include "bench/results/digest.h"
 #include "bench/results/html_page.h"
 
@@ -48,17 +48,6 @@ void append_repeating(Json& pairs, Json value) {
   if (pairs.empty() || pairs.back()[0] != value)
     pairs.push_back(Json::array({std::move(value), 0}));
   pairs.back()[1] = pairs.back()[1].get<std::int64_t>() + 1;
-}
-
-// Never a URL of another scheme, whatever the file is called.
-std::string relative_url(const std::string& path) {
-  std::string url = "./";
-  for (const unsigned char letter : path) {
-    const bool is_plain = (letter < 0x80 && std::isalnum(letter) != 0) ||
-                          std::string_view("/-._").find(letter) != std::string_view::npos;
-    url += is_plain ? std::string(1, letter) : fmt::format("%{:02X}", letter);
-  }
-  return url;
 }
 
 class PageData {
@@ -151,7 +140,8 @@ class PageData {
     const std::string& hash = point.result->trace_hash;
     if (!known->second) return {{"lost", path + " is gone"}};
     if (!hash.empty() && known->second != hash) return {{"lost", path + " was overwritten"}};
-    return {{"url", relative_url(path)}};
+    // Never a URL of another scheme, whatever the file is called.
+    return {{"url", "./" + percent_encoded(path)}};
   }
 
   std::span<const RunSummary> runs_;

@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <ostream>
 #include <span>
 #include <string>
 #include <vector>
-
-#include "bench/nightly/history/run_summary.h"
+#include "bench/nightly/run_summary.h"
 
 namespace embcache::bench {
 
@@ -37,5 +37,9 @@ std::vector<ListedRun> list_history(const std::filesystem::path& history);
 
 // The result file as it was added. Without an id, that of the last run by date.
 std::string stored_report(const std::filesystem::path& history, std::optional<std::int64_t> id);
+
+// For `history list`.
+void write_runs_table(std::span<const ListedRun> runs, std::ostream& out);
+void write_runs_json(std::span<const ListedRun> runs, std::ostream& out);
 
 }  // namespace embcache::bench

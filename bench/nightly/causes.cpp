@@ -1,13 +1,12 @@
-#include "bench/nightly/counter_changes.h"
+#include "bench/nightly/causes.h"
 
 #include <fmt/core.h>
-
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <functional>
 #include <set>
-
 #include "base/text.h"
-#include "bench/results/counter_names.h"
 
 namespace embcache::bench {
 namespace {
@@ -74,6 +73,42 @@ std::string listed_changes(const std::vector<CounterChange>& changes) {
     parts.push_back(fmt::format("{} {} -> {}", change.name, change.before, change.after));
   }
   return joined(parts);
+}
+
+ParameterEffect effect_of_parameter(std::string_view name, const Config& config) {
+  // The workload's hash stands for the request files. The size that was asked for is in the name,
+  // and the rest is what the build made of it.
+  constexpr std::array kIdle = {"allow_oversubscription", "cache_load_factor", "cache_sets",
+                                "repetitions", "requests"};
+  constexpr std::array kTiming = {
+      "copy_blocks", "counters",    "dense_mflop", "flush_bytes",        "graph",
+      "index_type",  "launch_gaps", "num_warmups", "prefetch_algorithm", "threads"};
+  const bool is_derived = name == "staging_bytes" && config.has("cache_bytes");
+  if (is_derived || std::ranges::count(kIdle, name) > 0) return ParameterEffect::kNone;
+  return std::ranges::count(kTiming, name) > 0 ? ParameterEffect::kTimes
+                                               : ParameterEffect::kTimesAndCounters;
+}
+
+bool absence_counts(std::string_view name, bool is_same_build) {
+  return is_same_build || name == "launch_gaps";
+}
+
+std::optional<TimeChange> stage_behind(const TimeChange& whole, std::span<const Stage> before,
+                                       std::span<const Stage> after) {
+  std::optional<TimeChange> most;
+  double most_us = 0;
+  for (const Stage& is : after) {
+    const auto was = std::ranges::find(before, is.name, &Stage::name);
+    if (was == before.end()) continue;
+    const TimeChange stage = {is.name, was->time.median(), is.time.median()};
+    const double moved_us = whole.shift_us() > 0 ? stage.shift_us() : -stage.shift_us();
+    if (moved_us <= most_us) continue;
+    most = stage;
+    most_us = moved_us;
+  }
+  // An overlapped step can slow down by itself, while its stages only jitter.
+  constexpr double kLeastShare = 0.2;
+  return most_us >= kLeastShare * std::abs(whole.shift_us()) ? most : std::nullopt;
 }
 
 }  // namespace embcache::bench

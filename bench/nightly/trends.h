@@ -1,14 +1,38 @@
-// What changed along each trend, and why.
+// Runs, regrouped into series whose points can be compared, and what changed along each. They point
+// into the runs.
 #pragma once
 
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
-
-#include "bench/nightly/dashboard/trends.h"
+#include "bench/nightly/run_summary.h"
+#include "bench/nightly/statistics.h"
 
 namespace embcache::bench {
+
+struct TrendPoint {
+  std::size_t run = 0;  // Its index.
+  const ResultSummary* result = nullptr;
+  const Context* context = nullptr;
+};
+
+// The results of one workload under one set of settings. All have a time, or none has.
+struct TrendLine {
+  std::vector<TrendPoint> points;
+  std::vector<TimeLevel> levels;
+};
+
+// One configuration on one machine.
+struct Trend {
+  std::string name;
+  std::string machine;
+  std::vector<TrendLine> lines;
+  std::vector<TrendPoint> points;  // Of every line, and the failures.
+};
+
+// In the order in which they first appear.
+std::vector<Trend> trends_of(std::span<const RunSummary> runs);
 
 struct TrendChange {
   // From the worst.

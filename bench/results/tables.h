@@ -1,14 +1,12 @@
+// Results, for people.
 #pragma once
 
 #include <ostream>
-
 #include "bench/results/result.h"
 
 namespace embcache::bench {
 
-void write_json(const Report& report, std::ostream& out);
-
-// For people: times and traffic, then uvm_cache_stats, then the traces and the failures.
+// Times and traffic, then uvm_cache_stats, then the traces and the failures.
 void write_tables(const Report& report, std::ostream& out);
 
 // For --dry-run: each configuration and the memory that it needs.

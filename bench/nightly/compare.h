@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
+#include <ostream>
 #include <string>
+#include <string_view>
 #include <vector>
-
-#include "bench/nightly/counter_changes.h"
-#include "bench/results/report_reader.h"
+#include "bench/nightly/causes.h"
+#include "bench/results/result_file.h"
 
 namespace embcache::bench::compare {
 
@@ -28,14 +30,6 @@ enum class Verdict {
 };
 
 enum class Cause { kNone, kFailure, kMisses, kCounters, kTime };
-
-struct TimeChange {
-  std::string name;
-  double before_us = 0;
-  double after_us = 0;
-
-  double change() const { return after_us / before_us - 1; }
-};
 
 struct TimeTest {
   TimeChange medians;
@@ -64,8 +58,8 @@ struct Finding {
   bool has_counters = false;
   std::vector<CounterChange> counters;  // Those that differ.
   std::optional<TimeTest> time;
-  std::vector<std::string> suspects;  // Such as a lower clock, or fewer sets.
-  TraceEvidence traces;               // For a regression.
+  std::vector<std::string> confounders;  // Such as a lower clock, or fewer sets.
+  TraceEvidence traces;                  // For a regression.
 };
 
 struct Side {
@@ -85,5 +79,17 @@ struct Comparison {
 
 Comparison compare_runs(const ReportFile& before, const ReportFile& after,
                         const Thresholds& thresholds);
+
+// What the next run should be compared with, to be written to `path`: the new run, but with the old
+// result wherever the new one failed or may be slower. Otherwise a regression that came on a night
+// when it could not be judged would never be reported.
+Report next_baseline(const ReportFile& before, const ReportFile& after,
+                     const Comparison& comparison, const std::filesystem::path& path);
+
+// These list the unchanged configurations only if asked to.
+void write_table(const Comparison& comparison, bool lists_all, std::ostream& out);
+void write_markdown(const Comparison& comparison, bool lists_all, std::ostream& out);
+
+void write_json(const Comparison& comparison, std::ostream& out);
 
 }  // namespace embcache::bench::compare
