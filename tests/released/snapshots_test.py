@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from differences import without_intended
@@ -30,10 +31,20 @@ def differences(case, lines):
     return list(difflib.unified_diff(released, lines, "released", "now", lineterm="", n=1))
 
 
+@pytest.fixture(scope="module")
+def transcripts(request):
+    """Runs the selected cases ahead, a few at a time."""
+    tests = [item for item in request.session.items if item.originalname == "test_as_released"]
+    cases = [test.callspec.params["case"] for test in tests]
+    pool = ThreadPoolExecutor(3)
+    yield {id(case): pool.submit(transcript_of, case, PROGRAM) for case in cases}
+    pool.shutdown(cancel_futures=True)
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.file}: {case.line}")
-def test_as_released(case):
+def test_as_released(case, transcripts):
     assert case.transcript, "record.py has not recorded this case"
-    if found := differences(case, transcript_of(case, PROGRAM)):
+    if found := differences(case, transcripts[id(case)].result()):
         pytest.fail("\n".join([f"$ {case.line}", *found]), pytrace=False)
 
 

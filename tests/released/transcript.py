@@ -26,6 +26,7 @@ PROGRAM = Path(os.environ.get("EMBCACHE_PROGRAM", HERE.parents[1] / "build/embca
 MASK = "~"
 TIMEOUT_SECONDS = 120
 ENVIRONMENT = {
+    **{name: text for name, text in os.environ.items() if name.endswith(("SAN_OPTIONS", "_PATH"))},
     "CUDA_VISIBLE_DEVICES": "",
     "EMBCACHE_HOST_MEMORY": "64MiB",
     "OMP_NUM_THREADS": "2",
@@ -237,11 +238,10 @@ def transcript_of(case, program, prelude=""):
         (folder / "data").symlink_to(HERE.parent / "data")
         tools.mkdir()
         (tools / "embcache").symlink_to(Path(program).resolve())
-        inherited = {k: v for k, v in os.environ.items() if k.endswith(("SAN_OPTIONS", "_PATH"))}
         done = subprocess.run(
             ["bash", "-c", prelude + case.line],
             cwd=folder,
-            env=inherited | ENVIRONMENT | {"PATH": f"{tools}:/usr/bin:/bin", "HOME": str(folder)},
+            env=ENVIRONMENT | {"PATH": f"{tools}:/usr/bin:/bin", "HOME": str(folder)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=TIMEOUT_SECONDS,
