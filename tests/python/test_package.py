@@ -1,6 +1,6 @@
 import ast
-import re
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path

@@ -15,7 +15,8 @@ def test_the_mark_is_in_the_name_of_each_of_our_kernels_and_of_none_of_cubs() ->
     mangled = sorted(set(re.findall(r"__device_stub_(_Z\w+)", symbols)))
     if not mangled:
         pytest.skip("the names of the compiled kernels, which need nvcc")
-    (mark,) = re.findall(r'kOwnKernelMark = "(.+)"', (ROOT / "kernels/launch_count.h").read_text())
+    header = ROOT / "kernels/include/embcache/detail/launch_count.h"
+    (mark,) = re.findall(r'kOwnKernelMark = "(.+)"', header.read_text())
     names = subprocess.check_output(["c++filt", *mangled], text=True).splitlines()
     cubs = [name for name in names if re.match(r"(void )?cub::", name)]
     assert 0 < len(cubs) < len(names)
