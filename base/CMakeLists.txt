@@ -1,4 +1,5 @@
 add_library(embcache_base STATIC
+  aligned.cpp
   file.cpp
   file_kind.cpp
   input.cpp

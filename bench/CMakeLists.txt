@@ -12,8 +12,8 @@ add_subdirectory(workload/tensors)
 add_library(embcache_bench STATIC "${version_file}")
 target_include_directories(embcache_bench PUBLIC ../kernels/include)
 target_link_libraries(embcache_bench
-  PUBLIC embcache_analysis embcache_profiling
-  PRIVATE benchmark::benchmark hwy::hwy SQLite::SQLite3 ZLIB::ZLIB "${EMBCACHE_XLSXWRITER}"
+  PUBLIC embcache_profiling embcache_report
+  PRIVATE benchmark::benchmark hwy::hwy SQLite::SQLite3 ZLIB::ZLIB
           embcache_tensors ${CMAKE_DL_LIBS})
 
 # embcache_bench_part(NAME [UNTIMED] [READS_INPUT] SOURCE...) adds objects to embcache_bench.
@@ -155,21 +155,14 @@ embcache_bench_part(embcache_commands UNTIMED
 embcache_embed(embcache_commands plan/plan_page.js)
 
 embcache_bench_part(embcache_results UNTIMED
-  results/aligned.cpp
   results/differences.cpp
   results/digest.cpp
   results/html_page.cpp
   results/merge.cpp
   results/result.cpp
   results/result_file.cpp
-  results/sheets_csv.cpp
-  results/sheets_json.cpp
-  results/sheets_text.cpp
-  results/sheets_xlsx.cpp
   results/tables.cpp
   results/trace_path.cpp
-  results/trace_sheets.cpp
-  results/tracelens.cpp
   results/workload_report.cpp)
 embcache_embed(embcache_results "${EMBCACHE_CHART_JS}"
   results/page/line_chart.js results/page/page.css results/page/page.js)

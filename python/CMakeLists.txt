@@ -17,7 +17,7 @@ add_library(embcache_frontend OBJECT
   src/select_call.cpp)
 embcache_unite(embcache_frontend)
 target_sources(embcache_frontend PRIVATE
-  ../bench/doctor/no_cuda_survey.cpp ../bench/measure/no_gpu.cpp ../profiling/no_cupti.cpp)
+  ../bench/doctor/no_cuda_survey.cpp ../bench/measure/no_gpu.cpp ../profiling/record/no_cupti.cpp)
 target_link_libraries(embcache_frontend PUBLIC embcache_bench)
 target_compile_options(embcache_frontend PRIVATE $<$<CONFIG:Release>:-O1>)
 

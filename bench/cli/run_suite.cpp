@@ -11,8 +11,8 @@
 #include "bench/cli/outputs.h"
 #include "bench/cli/runner.h"
 #include "bench/results/trace_path.h"
-#include "bench/results/tracelens.h"
 #include "bench/sweep/sweep.h"
+#include "profiling/report/tracelens.h"
 
 namespace embcache::bench {
 namespace {
@@ -98,7 +98,13 @@ bool run_sweeps(const std::vector<SweepRequest>& sweeps, const RunOptions& optio
   const Report report = runner.run(std::move(jobs), std::move(part));
   const bool has_succeeded = runner.publish(report);
   // Last, so that nothing it does can cost a result.
-  if (options.runs_tracelens) run_tracelens(report, runner.text(), warn_on(log));
+  if (options.runs_tracelens) {
+    std::vector<std::string> traces;
+    for (const Result& result : report.results) {
+      if (!result.trace.empty()) traces.push_back(result.trace);
+    }
+    profiling::run_tracelens(traces, report.context.gpu.has_value(), runner.text(), warn_on(log));
+  }
   return has_succeeded;
 }
 

@@ -10,7 +10,7 @@
 #include "bench/cli/arguments.h"
 #include "bench/cli/outputs.h"
 #include "bench/cli/runner.h"
-#include "bench/results/trace_sheets.h"
+#include "profiling/report/trace_report.h"
 
 namespace embcache::bench {
 namespace {
@@ -59,19 +59,20 @@ void run_trace(std::span<const std::string> words, std::ostream& out, std::ostre
   std::vector<profiling::analysis::Analysis> traces;
   traces.reserve(files.size());
   for (const std::string& file : files) traces.push_back(profiling::analysis::analyze_file(file));
-  std::vector<Book> books;
-  if (is_diff) books.push_back(diff_book(traces[0], traces[1]));
+  std::vector<profiling::TraceReport> reports;
+  if (is_diff) reports.push_back(profiling::diff_report(traces[0], traces[1]));
   for (const auto& trace : traces) {
-    if (!is_diff) books.push_back(analysis_book(trace));
+    if (!is_diff) reports.push_back(profiling::analysis_report(trace));
     if (!takes_out) continue;
     for (const std::string& text : trace.warnings) warn(fmt::format("{}: {}", trace.file, text));
   }
 
-  json.write([&](std::ostream& to) { write_books_json(books, is_diff ? "diffs" : "traces", to); });
-  csv.write([&](std::ostream& to) { write_books_csv(books, to); });
-  xlsx.write([&](std::ostream& to) { write_books_xlsx(books, to); });
+  json.write(
+      [&](std::ostream& to) { write_reports_json(reports, is_diff ? "diffs" : "traces", to); });
+  csv.write([&](std::ostream& to) { write_reports_csv(reports, to); });
+  xlsx.write([&](std::ostream& to) { write_reports_xlsx(reports, to); });
   if (!takes_out) {
-    write_books_text(books, {limit_in(config, "top"), limit_in(config, "name_width")}, out);
+    write_reports_text(reports, {limit_in(config, "top"), limit_in(config, "name_width")}, out);
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include "bench/doctor/survey.h"
 #include "embcache/detail/cuda_handles.h"
-#include "profiling/device_tracer.h"
+#include "profiling/record/device_tracer.h"
 
 namespace embcache::bench::doctor {
 namespace {

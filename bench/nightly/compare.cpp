@@ -1,16 +1,18 @@
 #include "bench/nightly/compare.h"
 
 #include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
 #include <stdexcept>
+
 #include "base/text.h"
 #include "bench/nightly/causes.h"
 #include "bench/nightly/statistics.h"
 #include "bench/results/differences.h"
-#include "profiling/analysis/changes.h"
+#include "profiling/analysis/analysis.h"
 
 namespace embcache::bench::compare {
 namespace {

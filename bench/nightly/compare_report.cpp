@@ -1,13 +1,15 @@
 // A comparison as a table, as Markdown or as JSON.
 #include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <map>
+
+#include "base/aligned.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "bench/nightly/compare.h"
-#include "bench/results/aligned.h"
 #include "bench/results/html_page.h"
 
 namespace embcache::bench::compare {

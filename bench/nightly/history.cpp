@@ -1,15 +1,17 @@
 #include "bench/nightly/history.h"
 
 #include <zlib.h>
+
 #include <bit>
 #include <map>
 #include <new>
+
+#include "base/aligned.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/output.h"
 #include "base/text.h"
 #include "bench/nightly/sqlite.h"
-#include "bench/results/aligned.h"
 #include "bench/results/digest.h"
 #include "bench/results/result_file.h"
 

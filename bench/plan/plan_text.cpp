@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/aligned.h"
 #include "base/text.h"
 #include "bench/plan/advice.h"
 #include "bench/plan/writers.h"
-#include "bench/results/aligned.h"
 #include "profiling/analysis/text.h"
 
 namespace embcache::bench::plan {

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/aligned.h"
 #include "bench/policies/comparison.h"
-#include "bench/results/aligned.h"
 
 namespace embcache::bench::policies {
 namespace {

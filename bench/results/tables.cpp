@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/aligned.h"
 #include "base/text.h"
-#include "bench/results/aligned.h"
 
 namespace embcache::bench {
 namespace {

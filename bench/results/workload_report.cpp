@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/aligned.h"
 #include "base/json.h"
-#include "bench/results/aligned.h"
 
 namespace embcache::bench {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "bench/suites/step_choice.h"
 #include "bench/workload/dense_inputs.h"
-#include "profiling/scope.h"
+#include "profiling/record/scope.h"
 
 namespace embcache::bench {
 

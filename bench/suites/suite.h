@@ -13,7 +13,7 @@
 #include "bench/results/result.h"
 #include "bench/sweep/parameter.h"
 #include "bench/workload/request_log.h"
-#include "profiling/device_tracer.h"
+#include "profiling/record/device_tracer.h"
 
 namespace embcache::bench {
 

@@ -13,10 +13,10 @@
 #include "embcache/detail/launch_count.h"
 #include "embcache/detail/parallel.h"
 #include "profiling/analysis/analysis.h"
-#include "profiling/device_tracks.h"
-#include "profiling/kineto_writer.h"
-#include "profiling/missing_kernels.h"
-#include "profiling/scope.h"
+#include "profiling/record/device_tracks.h"
+#include "profiling/record/kineto_writer.h"
+#include "profiling/record/missing_kernels.h"
+#include "profiling/record/scope.h"
 
 namespace embcache::bench {
 namespace {

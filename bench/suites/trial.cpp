@@ -9,7 +9,7 @@
 
 #include "bench/suites/parameters.h"
 #include "bench/suites/trace_trial.h"
-#include "profiling/scope.h"
+#include "profiling/record/scope.h"
 
 namespace embcache::bench {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "bench/suites/suite.h"
-#include "profiling/recorder.h"
+#include "profiling/record/recorder.h"
 
 namespace embcache::bench {
 

@@ -1,12 +1,10 @@
 add_library(embcache_analysis STATIC
   analysis.cpp
-  changes.cpp
-  device_times.cpp
-  host_times.cpp
   json_scanner.cpp
   kineto_reader.cpp
   text.cpp
   timeline_builder.cpp
+  times.cpp
   verdict.cpp)
 target_link_libraries(embcache_analysis PUBLIC embcache_base PRIVATE simdjson::simdjson)
 embcache_unite(embcache_analysis)

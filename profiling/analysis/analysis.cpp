@@ -2,10 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstdlib>
+#include <map>
 #include <stdexcept>
+#include <string_view>
 #include <utility>
 
 #include "base/text.h"
+#include "profiling/analysis/analysis.h"
 #include "profiling/analysis/kineto_reader.h"
 #include "profiling/analysis/text.h"
 #include "profiling/analysis/times.h"
@@ -83,6 +88,23 @@ std::string summary_of(const Analysis& analysis) {
   if (!analysis.bandwidths.empty()) text += '\n';
   if (analysis.verdict) text += analysis.verdict->text + '\n';
   return text;
+}
+
+std::vector<Change> changes_between(const std::vector<NamedTime>& a,
+                                    const std::vector<NamedTime>& b) {
+  std::map<std::string_view, Change> by_name;
+  for (const NamedTime& time : a) by_name[time.name].a = time;
+  for (const NamedTime& time : b) by_name[time.name].b = time;
+  std::vector<Change> changes;
+  for (auto& [name, change] : by_name) {
+    if (change.a.count == change.b.count && change.delta_ns() == 0) continue;
+    changes.emplace_back(std::move(change)).name = name;
+  }
+  std::sort(changes.begin(), changes.end(), [](const Change& x, const Change& y) {
+    const std::int64_t excess = std::abs(x.delta_ns()) - std::abs(y.delta_ns());
+    return excess != 0 ? excess > 0 : x.name < y.name;
+  });
+  return changes;
 }
 
 }  // namespace embcache::profiling::analysis

@@ -125,4 +125,17 @@ Analysis analyze_file(const std::string& path);
 // achieved bandwidth, and the verdict.
 std::string summary_of(const Analysis& analysis);
 
+// One name in two traces. Its count is 0 in a trace that lacks it.
+struct Change {
+  std::string name;
+  NamedTime a;
+  NamedTime b;
+
+  std::int64_t delta_ns() const { return b.total_ns - a.total_ns; }
+};
+
+// The names whose count or total time differs, by the size of the change in total time.
+std::vector<Change> changes_between(const std::vector<NamedTime>& a,
+                                    const std::vector<NamedTime>& b);
+
 }  // namespace embcache::profiling::analysis

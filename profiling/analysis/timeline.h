@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "profiling/trace.h"
+#include "profiling/record/trace.h"
 
 namespace embcache::profiling::analysis {
 

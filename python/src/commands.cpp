@@ -6,8 +6,8 @@
 #include "bench/cli/arguments.h"
 #include "bench/cli/run_suite.h"
 #include "bench/plan/writers.h"
-#include "bench/results/trace_sheets.h"
 #include "bench/suites/cache_choice.h"
+#include "profiling/report/trace_report.h"
 
 namespace embcache::python {
 
@@ -60,7 +60,7 @@ std::string plan_json(BatchSpool& spool, const bench::Arguments& arguments, cons
 std::string trace_analysis_json(const std::string& path) {
   const profiling::analysis::Analysis analysis = profiling::analysis::analyze_file(path);
   std::ostringstream json;
-  bench::write_books_json({bench::analysis_book(analysis)}, "traces", json);
+  profiling::write_reports_json({profiling::analysis_report(analysis)}, "traces", json);
   return json.str();
 }
 

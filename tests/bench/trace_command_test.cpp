@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "bench/results/sheets.h"
+#include "profiling/report/sheets.h"
 #include "tests/support/command.h"
 #include "tests/support/paths.h"
 #include "tests/support/trace_text.h"
@@ -204,8 +204,8 @@ TEST(TraceCommand, WritesFilesAndNeverOverAnInput) {
   EXPECT_THAT(zip_entry(read_file(out + ".xlsx"), "xl/workbook.xml"), HasSubstr("\"kernels\""));
 }
 
-std::vector<bench::Book> book_of(const std::vector<bench::SheetRow>& rows) {
-  const bench::Sheet sheet = {
+std::vector<profiling::TraceReport> report_of(const std::vector<profiling::SheetRow>& rows) {
+  const profiling::Sheet sheet = {
       .name = "rows", .keys = {"name", "n"}, .size = rows.size(), .row = [rows](std::size_t i) {
         return rows[i];
       }};
@@ -214,7 +214,7 @@ std::vector<bench::Book> book_of(const std::vector<bench::SheetRow>& rows) {
 
 TEST(TraceSheets, CsvKeepsTextAsText) {
   std::ostringstream out;
-  write_books_csv(book_of({{"=1+1", -2}, {" -x", 0.5}, {"a,\"b\"\n\xFF", {}}}), out);
+  write_reports_csv(report_of({{"=1+1", -2}, {" -x", 0.5}, {"a,\"b\"\n\xFF", {}}}), out);
   EXPECT_EQ(out.str(), R"(source,table,name,n
 "'@f",rows,"'=1+1",-2
 "'@f",rows,"' -x",0.5
@@ -224,10 +224,10 @@ TEST(TraceSheets, CsvKeepsTextAsText) {
 
 TEST(TraceSheets, XlsxKeepsTextAsTextAndWithinExcelsLimits) {
   std::ostringstream out;
-  write_books_xlsx(book_of({{"=1+1", 12},
-                            {"<r>&\x01\xFF_x0041_</r>", std::int64_t{1'000'000'000'000'001}},
-                            {std::string(40'000, 'k'), {}}}),
-                   out, 3);
+  write_reports_xlsx(report_of({{"=1+1", 12},
+                                {"<r>&\x01\xFF_x0041_</r>", std::int64_t{1'000'000'000'000'001}},
+                                {std::string(40'000, 'k'), {}}}),
+                     out, 3);
   const std::string first = zip_entry(out.str(), "xl/worksheets/sheet1.xml");
   EXPECT_THAT(first, HasSubstr("<t>=1+1</t>"));
   EXPECT_THAT(first, Not(HasSubstr("<f>")));

@@ -5,10 +5,10 @@
 #include <fstream>
 #include <utility>
 
-#include "profiling/device_tracks.h"
-#include "profiling/kineto_writer.h"
-#include "profiling/missing_kernels.h"
-#include "profiling/scope.h"
+#include "profiling/record/device_tracks.h"
+#include "profiling/record/kineto_writer.h"
+#include "profiling/record/missing_kernels.h"
+#include "profiling/record/scope.h"
 #include "tests/profiling/fake_cupti.h"
 
 namespace embcache::profiling {

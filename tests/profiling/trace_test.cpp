@@ -5,8 +5,8 @@
 #include <sstream>
 #include <thread>
 
-#include "profiling/kineto_writer.h"
-#include "profiling/scope.h"
+#include "profiling/record/kineto_writer.h"
+#include "profiling/record/scope.h"
 
 namespace embcache::profiling {
 namespace {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "embcache/detail/launch_count.h"
-#include "profiling/device_tracer.h"
+#include "profiling/record/device_tracer.h"
 #include "tests/simt/runtime.h"
 
 namespace embcache::profiling {

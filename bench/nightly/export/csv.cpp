@@ -3,10 +3,13 @@
 
 #include "base/text.h"
 #include "bench/nightly/export/formats.h"
-#include "bench/results/sheets.h"
+#include "profiling/report/sheets.h"
 
 namespace embcache::bench {
 namespace {
+
+using profiling::csv_field;
+using profiling::SheetCell;
 
 // Columns stand in the order in which they are first set.
 class ResultsCsv {

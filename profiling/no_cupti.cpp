@@ -1,7 +1,0 @@
-#include <stdexcept>
-
-#include "profiling/device_tracer.h"
-
-std::unique_ptr<embcache::profiling::DeviceTracer> embcache::profiling::open_cupti() {
-  throw std::runtime_error("this build has no CUPTI");
-}

@@ -1,0 +1,265 @@
+#include "profiling/report/sheets.h"
+
+#include <fmt/core.h>
+#include <xlsxwriter.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <stdexcept>
+#include <utility>
+
+#include "base/aligned.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "profiling/analysis/text.h"
+
+namespace embcache::profiling {
+namespace {
+
+// The cell shows the unit.
+std::string heading_for(std::string_view key) {
+  if (key.ends_with("_ns")) key.remove_suffix(3);
+  return replaced(key, '_', ' ');
+}
+
+std::string shown_cell(std::string_view key, const SheetCell& cell, const TextLayout& layout) {
+  if (const auto* text = std::get_if<std::string>(&cell)) {
+    return analysis::short_name(*text, layout.name_width);
+  }
+  if (const auto* real = std::get_if<double>(&cell)) {
+    return key.ends_with("share") ? fmt::format("{:.1f}%", 100 * *real)
+                                  : fmt::format("{:.2f}", *real);
+  }
+  const auto* whole = std::get_if<std::int64_t>(&cell);
+  if (whole == nullptr) return "-";
+  if (key.ends_with("bytes")) return byte_size(*whole);
+  if (!key.ends_with("_ns")) return std::to_string(*whole);
+  const bool is_rise = key.ends_with("delta_ns") && *whole > 0;
+  return fmt::format("{}{}", is_rise ? "+" : "", analysis::duration_text(*whole));
+}
+
+void write_sheet_text(const Sheet& sheet, const TextLayout& layout, std::ostream& out) {
+  std::vector<Cells> rows(std::min(sheet.size, layout.rows));
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const SheetRow row = sheet.row(i);
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      if (column > 0 && std::holds_alternative<std::monostate>(row[column])) continue;
+      const std::string& key = sheet.keys[column];
+      rows[i].emplace_back(heading_for(key), shown_cell(key, row[column], layout));
+    }
+  }
+  if (sheet.shape != Sheet::Shape::kList) {
+    std::vector<std::string> parts;
+    for (const auto& [heading, text] : rows[0])
+      parts.push_back(fmt::format("{} {}", heading, text));
+    out << fmt::format("{}: {}\n", sheet.title, joined(parts));
+    return;
+  }
+  const std::size_t hidden = sheet.size - rows.size();
+  out << '\n' << sheet.title << '\n';
+  write_aligned(std::move(rows), out);
+  if (hidden > 0) out << fmt::format("... and {} more; --top 0 shows all\n", hidden);
+}
+
+}  // namespace
+
+void write_reports_text(const std::vector<TraceReport>& reports, const TextLayout& layout,
+                        std::ostream& out) {
+  for (const TraceReport& report : reports) {
+    if (&report != &reports.front()) out << '\n';
+    out << "== " << printable(report.label) << '\n';
+    for (const std::string& remark : report.remarks) {
+      out << printable(remark) << '\n';
+    }
+    for (const Sheet& sheet : report.sheets) {
+      if (!sheet.title.empty() && sheet.size > 0) write_sheet_text(sheet, layout, out);
+    }
+  }
+}
+
+namespace {
+
+std::string row_as_json(const Sheet& sheet, std::size_t index) {
+  const SheetRow row = sheet.row(index);
+  Json object = Json::object();
+  for (std::size_t column = 0; column < row.size(); ++column) {
+    const std::string& key = sheet.keys[column];
+    if (const auto* whole = std::get_if<std::int64_t>(&row[column])) object[key] = *whole;
+    if (const auto* real = std::get_if<double>(&row[column])) object[key] = *real;
+    if (const auto* text = std::get_if<std::string>(&row[column])) object[key] = *text;
+  }
+  return text_of(object);
+}
+
+// A row at a time: as one JSON value, a large trace's rows would outweigh the trace.
+void write_sheet_json(const Sheet& sheet, std::ostream& out) {
+  if (sheet.shape == Sheet::Shape::kSummary) {
+    const std::string object = row_as_json(sheet, 0);
+    out << std::string_view(object).substr(1, object.size() - 2);
+    return;
+  }
+  out << '"' << sheet.name << "\": ";
+  if (sheet.shape == Sheet::Shape::kRecord) {
+    out << row_as_json(sheet, 0);
+    return;
+  }
+  out << '[';
+  for (std::size_t i = 0; i < sheet.size; ++i) {
+    out << (i > 0 ? ",\n      " : "\n      ") << row_as_json(sheet, i);
+  }
+  out << ']';
+}
+
+}  // namespace
+
+void write_reports_json(const std::vector<TraceReport>& reports, std::string_view key,
+                        std::ostream& out) {
+  out << R"({"schema_version": 1, ")" << key << "\": [";
+  for (const TraceReport& report : reports) {
+    out << (&report == &reports.front() ? "\n  {" : ",\n  {");
+    const char* separator = "\n    ";
+    for (const Sheet& sheet : report.sheets) {
+      out << std::exchange(separator, ",\n    ");
+      write_sheet_json(sheet, out);
+    }
+    out << "\n  }";
+  }
+  out << "\n]}\n";
+}
+
+std::string csv_field(const SheetCell& cell) {
+  if (const auto* whole = std::get_if<std::int64_t>(&cell)) return std::to_string(*whole);
+  if (const auto* real = std::get_if<double>(&cell)) return fmt::format("{}", *real);
+  const auto* raw = std::get_if<std::string>(&cell);
+  if (raw == nullptr) return "";
+  const std::string text = printable(*raw);
+  // A spreadsheet runs such text as a formula, in quotes or not.
+  std::string field = trimmed(text).find_first_of("=+-@") == 0 ? "\"'" : "\"";
+  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
+  return field + '"';
+}
+
+void write_reports_csv(const std::vector<TraceReport>& reports, std::ostream& out) {
+  std::vector<std::string> header = {"source", "table", "name"};
+  const auto column_of = [&](const std::string& key) -> std::size_t {
+    return std::ranges::find(header, key) - header.begin();
+  };
+  for (const TraceReport& report : reports) {
+    for (const Sheet& sheet : report.sheets) {
+      for (const std::string& key : sheet.keys) {
+        if (column_of(key) == header.size()) header.push_back(key);
+      }
+    }
+  }
+  out << joined(header, ",") << '\n';
+  for (const TraceReport& report : reports) {
+    for (const Sheet& sheet : report.sheets) {
+      std::vector<std::string> fields = {csv_field(report.label), sheet.name};
+      fields.resize(header.size());
+      for (std::size_t i = 0; i < sheet.size; ++i) {
+        const SheetRow row = sheet.row(i);
+        for (std::size_t column = 0; column < row.size(); ++column) {
+          fields[column_of(sheet.keys[column])] = csv_field(row[column]);
+        }
+        out << joined(fields, ",") << '\n';
+      }
+    }
+  }
+}
+
+namespace {
+
+void check_xlsx(lxw_error error) {
+  if (error == LXW_NO_ERROR) return;
+  throw std::runtime_error(fmt::format("cannot make the workbook: {}", lxw_strerror(error)));
+}
+
+std::string xlsx_text(std::string_view raw) {
+  constexpr std::size_t kLongestCell = 32'767;
+  const std::string text = printable(raw);
+  std::string escaped;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    // Excel would read _x0041_ as an A.
+    if (text.compare(i, 2, "_x") == 0 && i + 6 < text.size() && text[i + 6] == '_') {
+      escaped += "_x005F";
+    }
+    escaped += text[i];
+  }
+  return cut_short(escaped, kLongestCell);
+}
+
+void write_xlsx_cell(lxw_worksheet* worksheet, lxw_row_t row, lxw_col_t column, SheetCell cell) {
+  // Excel keeps 15 digits of a number.
+  constexpr std::int64_t kLargestExact = 999'999'999'999'999;
+  if (const auto* whole = std::get_if<std::int64_t>(&cell)) {
+    const bool is_exact = *whole >= -kLargestExact && *whole <= kLargestExact;
+    cell = is_exact ? SheetCell(static_cast<double>(*whole)) : SheetCell(std::to_string(*whole));
+  }
+  if (const auto* real = std::get_if<double>(&cell)) {
+    check_xlsx(worksheet_write_number(worksheet, row, column, *real, nullptr));
+  } else if (const auto* text = std::get_if<std::string>(&cell)) {
+    // A string cell is never evaluated.
+    check_xlsx(worksheet_write_string(worksheet, row, column, xlsx_text(*text).c_str(), nullptr));
+  }
+}
+
+// The worksheets that hold the sheets of one name.
+class WorksheetRun {
+ public:
+  void append(lxw_workbook* workbook, std::uint32_t capacity, const TraceReport& report,
+              const Sheet& sheet) {
+    for (std::size_t i = 0; i < sheet.size; ++i) {
+      if (worksheet_ == nullptr || next_row_ >= capacity) start(workbook, sheet);
+      write_row(report.label, sheet.row(i));
+    }
+  }
+
+ private:
+  void start(lxw_workbook* workbook, const Sheet& sheet) {
+    const std::string name = ++count_ == 1 ? sheet.name : fmt::format("{} {}", sheet.name, count_);
+    worksheet_ = workbook_add_worksheet(workbook, name.c_str());
+    if (worksheet_ == nullptr) check_xlsx(LXW_ERROR_CREATING_TMPFILE);
+    worksheet_freeze_panes(worksheet_, 1, 0);
+    for (std::size_t i = 0; i <= sheet.keys.size(); ++i) {
+      const bool is_wide = i == 0 || sheet.keys[i - 1] == "name";
+      check_xlsx(worksheet_set_column(worksheet_, i, i, is_wide ? 50 : 18, nullptr));
+    }
+    next_row_ = 0;
+    write_row("source", SheetRow(sheet.keys.begin(), sheet.keys.end()));
+  }
+
+  void write_row(const std::string& source, const SheetRow& row) {
+    write_xlsx_cell(worksheet_, next_row_, 0, source);
+    for (std::size_t i = 0; i < row.size(); ++i)
+      write_xlsx_cell(worksheet_, next_row_, i + 1, row[i]);
+    ++next_row_;
+  }
+
+  lxw_worksheet* worksheet_ = nullptr;
+  lxw_row_t next_row_ = 0;
+  int count_ = 0;
+};
+
+}  // namespace
+
+void write_reports_xlsx(const std::vector<TraceReport>& reports, std::ostream& out,
+                        std::uint32_t rows_per_worksheet) {
+  const TempFile spool;  // libxlsxwriter 1.1 writes only to a file that it can seek in.
+  std::string folder = TempFile::folder();
+  lxw_workbook_options options = {.constant_memory = LXW_TRUE, .tmpdir = folder.data()};
+  std::unique_ptr<lxw_workbook, lxw_error (*)(lxw_workbook*)> workbook(
+      workbook_new_opt(spool.file().path().c_str(), &options), workbook_close);
+  if (!workbook) check_xlsx(LXW_ERROR_MEMORY_MALLOC_FAILED);
+  std::map<std::string, WorksheetRun> runs;
+  for (const TraceReport& report : reports) {
+    for (const Sheet& sheet : report.sheets) {
+      runs[sheet.name].append(workbook.get(), rows_per_worksheet, report, sheet);
+    }
+  }
+  check_xlsx(workbook_close(workbook.release()));
+  copy_to(out, spool.file());
+}
+
+}  // namespace embcache::profiling
