@@ -45,23 +45,16 @@ embcache_bench_part(embcache_workload READS_INPUT
   workload/miss_injection.cpp
   workload/pattern_rows.cpp
   workload/profile.cpp
+  workload/random.cpp
   workload/request_log.cpp
-  workload/resident_rows.cpp
   workload/spool.cpp
-  workload/text/columns.cpp
+  workload/text/column_store.cpp
+  workload/text/csv_log.cpp
+  workload/text/csv_table.cpp
   workload/text/external_sort.cpp
-  workload/text/header_guess.cpp
   workload/text/id_mapper.cpp
-  workload/text/id_spelling.cpp
   workload/text/sample_spool.cpp
-  workload/text/sort_key.cpp
-  workload/text/table_layout.cpp
-  workload/text/text_record.cpp
-  workload/text/text_samples.cpp
-  workload/text/text_store.cpp
-  workload/text/text_table.cpp
-  workload/workload.cpp
-  workload/zipf.cpp)
+  workload/workload.cpp)
 
 embcache_bench_part(embcache_suites
   measure/ceilings.cpp

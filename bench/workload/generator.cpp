@@ -9,7 +9,6 @@
 
 #include "base/error.h"
 #include "bench/workload/random.h"
-#include "bench/workload/zipf.h"
 #include "embcache/detail/parallel.h"
 
 namespace embcache::bench {

@@ -9,9 +9,29 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench {
+
+// Linux grants more memory than it has and then kills the process, so a reader keeps count itself.
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(std::size_t bytes) : total_(bytes), left_(bytes) {}
+
+  void spend(std::size_t bytes, std::string_view what) {
+    if (bytes > left_) {
+      refuse("{} is too large to read in the {} of memory that is available; cut it shorter", what,
+             byte_size(total_));
+    }
+    left_ -= bytes;
+  }
+
+ private:
+  std::size_t total_;
+  std::size_t left_;
+};
 
 // A flat hash table from ids to 32-bit numbers. An id of up to 8 bytes lies in its slot, so it
 // costs one cache miss, which `prefetch` can hide. One table takes words or texts, not both.

@@ -1,17 +1,94 @@
 #include "bench/workload/miss_injection.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "bench/workload/random.h"
-#include "bench/workload/resident_rows.h"
+#include "embcache/detail/arithmetic.h"
 #include "embcache/detail/parallel.h"
 
 namespace embcache::bench {
 namespace {
+
+// Which row each slot of a cache holds, as told by the slots that its prefetches return. It knows
+// no policy, and its memory follows the slots.
+class ResidentRows {
+ public:
+  ResidentRows(std::int64_t tables, std::int64_t slots);
+
+  // Whatever else the slot held is evicted.
+  void put(std::int32_t slot, std::int64_t table, std::int64_t row);
+
+  bool contains(std::int64_t table, std::int64_t row) const;
+  std::int64_t count(std::int64_t table) const { return std::ssize(slots_of_[table]); }
+
+  // The table must have one.
+  std::int64_t any(std::int64_t table, Random& random) const {
+    return slots_[slots_of_[table][random.below(count(table))]].row;
+  }
+
+ private:
+  static constexpr std::int32_t kNone = -1;
+
+  struct Slot {
+    std::int64_t row = kNone;
+    std::int32_t table = kNone;
+    std::int32_t next = kNone;   // In its bucket.
+    std::int32_t place = kNone;  // In its table's list.
+  };
+
+  std::size_t bucket_of(std::int64_t table, std::int64_t row) const;
+  void evict(std::int32_t slot);
+
+  std::vector<Slot> slots_;
+  std::vector<std::int32_t> buckets_;  // A hash table, chained through the slots.
+  std::vector<std::vector<std::int32_t>> slots_of_;
+};
+
+ResidentRows::ResidentRows(std::int64_t tables, std::int64_t slots)
+    : slots_(slots), buckets_(std::bit_ceil(2 * slots_.size()), kNone), slots_of_(tables) {}
+
+std::size_t ResidentRows::bucket_of(std::int64_t table, std::int64_t row) const {
+  return detail::mix(table * 0x9E3779B97F4A7C15ULL + row) & (buckets_.size() - 1);
+}
+
+bool ResidentRows::contains(std::int64_t table, std::int64_t row) const {
+  for (std::int32_t slot = buckets_[bucket_of(table, row)]; slot != kNone;
+       slot = slots_[slot].next) {
+    if (slots_[slot].row == row && slots_[slot].table == table) return true;
+  }
+  return false;
+}
+
+void ResidentRows::put(std::int32_t slot, std::int64_t table, std::int64_t row) {
+  if (slots_[slot].row == row && slots_[slot].table == table) return;
+  if (slots_[slot].table != kNone) evict(slot);
+  std::int32_t& first = buckets_[bucket_of(table, row)];
+  slots_[slot] = {.row = row,
+                  .table = static_cast<std::int32_t>(table),
+                  .next = first,
+                  .place = static_cast<std::int32_t>(count(table))};
+  first = slot;
+  slots_of_[table].push_back(slot);
+}
+
+void ResidentRows::evict(std::int32_t slot) {
+  const Slot old = slots_[slot];
+  std::int32_t* link = &buckets_[bucket_of(old.table, old.row)];
+  while (*link != slot) link = &slots_[*link].next;
+  *link = old.next;
+
+  std::vector<std::int32_t>& list = slots_of_[old.table];
+  list[old.place] = list.back();
+  slots_[list.back()].place = old.place;
+  list.pop_back();
+}
 
 Cache weightless_cache(TablesOptions tables, CacheOptions options,
                        std::span<const HostBatch> batches, int threads) {

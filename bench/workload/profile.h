@@ -7,7 +7,6 @@
 
 #include "base/value.h"
 #include "bench/workload/id_table.h"
-#include "bench/workload/memory_budget.h"
 #include "bench/workload/workload.h"
 
 namespace embcache::bench {

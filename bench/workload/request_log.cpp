@@ -6,28 +6,39 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "bench/workload/formats.h"
 #include "bench/workload/spool.h"
-#include "bench/workload/tensors/tensor_store.h"
-#include "bench/workload/text/text_store.h"
 #include "embcache/detail/arithmetic.h"
 
 namespace embcache::bench {
+namespace {
+
+const RequestFormat* format_of_file(const std::string& file) {
+  std::error_code error;
+  const std::filesystem::file_status status = std::filesystem::status(file, error);
+  if (!exists(status)) refuse("cannot open {}: {}", file, error.message());
+  return std::find_if(kRequestFormats.begin(), kRequestFormats.end() - 1,
+                      [&](const RequestFormat& format) {
+                        return is_regular_file(status) && format.recognises(file);
+                      });
+}
+
+const RequestFormat& format_of_files(const std::vector<std::string>& files) {
+  const RequestFormat* format = format_of_file(files.at(0));
+  for (std::size_t i = 1; i < files.size(); ++i) {
+    const RequestFormat* next = format_of_file(files[i]);
+    if (next == format) continue;
+    refuse("--requests: {} holds {} and {} does not; give files of one kind",
+           files[next < format ? i : i - 1], std::min(next, format)->contents,
+           files[next < format ? i - 1 : i]);
+  }
+  return *format;
+}
+
+}  // namespace
 
 bool are_tensor_files(const std::vector<std::string>& files) {
-  const std::string* text = nullptr;
-  const std::string* tensors = nullptr;
-  for (const std::string& file : files) {
-    std::error_code error;
-    if (!std::filesystem::exists(std::filesystem::status(file, error))) {
-      refuse("cannot open {}: {}", file, error.message());
-    }
-    (is_tensor_file(file) ? tensors : text) = &file;
-    if (text != nullptr && tensors != nullptr) {
-      refuse("--requests: {} holds tensors and {} does not; give files of one kind", *tensors,
-             *text);
-    }
-  }
-  return tensors != nullptr;
+  return !format_of_files(files).has_columns;
 }
 
 class RequestLog::Stream final : public BatchStream {
@@ -53,8 +64,7 @@ class RequestLog::Stream final : public BatchStream {
 };
 
 RequestLog::RequestLog(const LogOptions& options, const Warn& warn)
-    : RequestLog(are_tensor_files(options.files) ? open_tensor_store(options, warn)
-                                                 : open_text_store(options, warn)) {}
+    : RequestLog(format_of_files(options.files).open(options, warn)) {}
 
 RequestLog::RequestLog(std::unique_ptr<SampleStore> store) : store_(std::move(store)) {
   for (const std::int64_t samples : store_->saved_batches()) {

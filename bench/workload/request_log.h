@@ -10,7 +10,7 @@
 
 namespace embcache::bench {
 
-// By their content. Throws UsageError for a mix of tensor files and text.
+// By their content. Throws UsageError for a mix of formats.
 bool are_tensor_files(const std::vector<std::string>& files);
 
 // The samples of some request files, checked and kept on disk, and cut into batches on demand.

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "bench/sweep/table_list.h"
-#include "bench/workload/zipf.h"
+#include "bench/workload/random.h"
 #include "tests/support/command.h"
 #include "tests/support/refuses.h"
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <stdexcept>
 
-#include "bench/workload/text/text_store.h"
+#include "bench/workload/formats.h"
 #include "tests/fuzz/target.h"
 
 namespace embcache::fuzz {

@@ -1,18 +1,32 @@
 // The bytes of a file, a zip member or a temporary file, read by position and never held whole.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
 
+#include "base/error.h"
 #include "base/file.h"
-#include "bench/workload/tensors/tensor_limits.h"
+#include "base/text.h"
 
 namespace embcache::bench::tensors {
 
 inline constexpr std::int64_t kCopyBytes = 1 << 18;  // What one step of a long copy moves.
+
+// What tells a large tensor file from a bomb.
+struct TensorLimits {
+  std::int64_t free_bytes = std::int64_t{1} << 30;  // What any file may unpack to.
+  std::int64_t expansion = 500;                     // Past that. Deflate reaches 1,032.
+
+  void check(std::int64_t packed, std::uint64_t unpacked) const {
+    if (unpacked <= static_cast<std::uint64_t>(std::max(free_bytes, expansion * packed))) return;
+    refuse("{} of it unpack to {}, which is over {} and over {} times as much; save it unpacked",
+           byte_size(packed), byte_size(unpacked), byte_size(free_bytes), expansion);
+  }
+};
 
 class Bytes {
  public:

@@ -5,7 +5,6 @@
 #include <span>
 
 #include "bench/workload/id_table.h"
-#include "bench/workload/memory_budget.h"
 #include "bench/workload/sample_store.h"
 
 namespace embcache::bench::tensors {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/workload/tensors/saved_tensors.h"
+#include "bench/workload/tensors/tensor.h"
 
 namespace embcache::bench::tensors {
 

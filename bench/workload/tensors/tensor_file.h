@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/workload/tensors/saved_tensors.h"
+#include "bench/workload/tensors/tensor.h"
 
 namespace embcache::bench::tensors {
 

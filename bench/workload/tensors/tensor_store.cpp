@@ -127,6 +127,9 @@ void check_tensor_options(const LogOptions& options) {
         "picks its tables",
         options.files.at(0));
   }
+  if (!options.encoding.empty()) {
+    refuse("--encoding is for text logs, but {} holds tensors", options.files.at(0));
+  }
   if (options.id_map == IdMap::kMod && options.table_rows.empty()) {
     refuse("--id-map mod needs --table-rows");
   }
@@ -147,8 +150,12 @@ bool is_tensor_file(const std::string& path) {
   return std::filesystem::is_regular_file(path, ignored) && tensors::has_tensor_format(path);
 }
 
+std::unique_ptr<SampleStore> open_tensor_store(const LogOptions& options, const Warn& warn) {
+  return open_tensor_store(options, warn, {});
+}
+
 std::unique_ptr<SampleStore> open_tensor_store(const LogOptions& options, const Warn& warn,
-                                               const TensorLimits& limits) {
+                                               const tensors::TensorLimits& limits) {
   using namespace tensors;
   check_tensor_options(options);
   std::optional<Importer> importer;

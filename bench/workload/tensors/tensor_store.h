@@ -4,16 +4,13 @@
 #include <memory>
 #include <string>
 
-#include "bench/workload/sample_store.h"
-#include "bench/workload/tensors/tensor_limits.h"
+#include "bench/workload/formats.h"
+#include "bench/workload/tensors/bytes.h"
 
 namespace embcache::bench {
 
-// By content, also through gzip. False for a pipe, from which it takes nothing.
-bool is_tensor_file(const std::string& path);
-
-// Checks the files and spools the chosen tables; no file stays open. Throws UsageError.
+// As the format opens them, but with other limits.
 std::unique_ptr<SampleStore> open_tensor_store(const LogOptions& options, const Warn& warn,
-                                               const TensorLimits& limits = {});
+                                               const tensors::TensorLimits& limits);
 
 }  // namespace embcache::bench

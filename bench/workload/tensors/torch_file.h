@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "bench/workload/tensors/pickle.h"
-#include "bench/workload/tensors/saved_tensors.h"
+#include "bench/workload/tensors/tensor.h"
 #include "bench/workload/tensors/zip_archive.h"
 
 namespace embcache::bench::tensors {

@@ -1,20 +1,43 @@
-#include "bench/workload/text/text_store.h"
+#include "bench/workload/text/column_store.h"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "bench/sweep/table_list.h"
+#include "bench/workload/text/external_sort.h"
 #include "bench/workload/text/id_mapper.h"
 #include "bench/workload/text/sample_spool.h"
-#include "bench/workload/text/text_samples.h"
 
 namespace embcache::bench {
 namespace {
+
+// Names, numbers and ranges such as 15-40, separated by commas.
+std::vector<Column> parse_columns(std::string_view flag, std::string_view text) {
+  std::vector<Column> columns;
+  for (const std::string_view item : split(text, ',')) {
+    if (item.empty()) refuse("{}: {} has an empty entry", flag, in_quotes(text));
+    const std::vector<std::string_view> ends = split(item, '-');
+    const auto first = parse_number<std::size_t>(ends.front());
+    const auto last = parse_number<std::size_t>(ends.back());
+    if (!first || !last || ends.size() > 2) {
+      columns.push_back({.name = std::string(item)});
+      continue;
+    }
+    if (*first == 0 || *first > *last || *last > kMaxColumns - columns.size()) {
+      refuse("{}: {} is not a column number or a rising range, from 1 to {}", flag, in_quotes(item),
+             kMaxColumns);
+    }
+    for (std::size_t number = *first; number <= *last; ++number)
+      columns.push_back({.number = number});
+  }
+  return columns;
+}
 
 constexpr std::size_t kMaxIdBytes = 64 << 10;
 
@@ -170,15 +193,61 @@ class SampleEncoder {
   std::unique_ptr<SampleSpool> spool_ = std::make_unique<SampleSpool>();
 };
 
+// Ids are numbered after sorting, so a sample goes through the sort as text: its place, and then
+// its cells, each ending in a zero byte.
+void read_sorted(const LogOptions& options, std::vector<Column> columns, const ReadSamples& read,
+                 const TakeSample& take) {
+  std::vector<std::string_view> cells(columns.size());
+  const std::vector<Column> order_by = parse_columns("--order-by", options.order_by);
+  if (order_by.size() > 1) refuse("--order-by takes one column, not {}", order_by.size());
+  columns.push_back(order_by[0]);
+
+  ExternalSort sort;
+  std::optional<SortKey::Kind> kind;
+  std::string packed;
+  const auto add = [&](SamplePlace place, std::span<const std::string_view> with_key) {
+    SortKey key;
+    try {
+      key = sort_key_of(with_key.back());
+      if (std::exchange(kind, key.kind).value_or(key.kind) != key.kind) {
+        refuse("cannot order by a column that mixes numbers, local times and times with a zone");
+      }
+    } catch (const UsageError& error) {
+      refuse("{}:{}: {}", options.files[place.file], place.line, error.what());
+    }
+    packed.assign(reinterpret_cast<const char*>(&place), sizeof(place));
+    for (const std::string_view cell : with_key.first(cells.size())) packed.append(cell) += '\0';
+    if (packed.size() > UINT32_MAX) refuse("--columns repeats too much of a row to sort it");
+    sort.add(key.value, packed);
+  };
+  read(columns, add);
+
+  sort.drain([&](std::string_view text) {
+    SamplePlace place;
+    std::memcpy(&place, text.data(), sizeof(place));
+    const char* next = text.data() + sizeof(place);
+    for (std::string_view& cell : cells) {
+      cell = next;
+      next += cell.size() + 1;
+    }
+    take(place, cells);
+  });
+}
+
 }  // namespace
 
-std::unique_ptr<SampleStore> open_text_store(const LogOptions& options, const Warn& warn) {
-  const std::vector<Column> columns = columns_of(options);
+std::string Column::label() const {
+  return name.empty() ? std::to_string(number) : in_quotes(name);
+}
+
+std::unique_ptr<SampleStore> store_columns(const LogOptions& options, const Warn& warn,
+                                           const ReadSamples& read) {
+  const std::vector<Column> columns = parse_columns("--columns", options.columns);
   SampleEncoder encoder(options, columns, warn);
-  read_samples(options, columns, warn,
-               [&](SamplePlace place, std::span<const std::string_view> cells) {
-                 encoder.add(place, cells);
-               });
+  const TakeSample take = [&](SamplePlace place, std::span<const std::string_view> cells) {
+    encoder.add(place, cells);
+  };
+  options.order_by.empty() ? read(columns, take) : read_sorted(options, columns, read, take);
   return encoder.finish();
 }
 

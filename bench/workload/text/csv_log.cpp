@@ -1,26 +1,55 @@
-#include "bench/workload/text/text_samples.h"
-
+// The format of CSV and TSV logs: which of their rows are samples.
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <cctype>
 #include <numeric>
 #include <optional>
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "bench/workload/text/external_sort.h"
-#include "bench/workload/text/header_guess.h"
-#include "bench/workload/text/sort_key.h"
+#include "bench/workload/formats.h"
+#include "bench/workload/text/column_store.h"
+#include "bench/workload/text/csv_table.h"
 
 namespace embcache::bench {
 namespace {
+
+// From the narrowest to the widest.
+enum class Spelling { kDecimal, kHex, kWithDigits, kWord };
+
+Spelling spelling_of(std::string_view cell) {
+  const auto has = [&](bool (*is_of_kind)(unsigned char)) {
+    return std::ranges::any_of(cell, is_of_kind);
+  };
+  if (!has([](unsigned char c) { return std::isalpha(c) != 0; })) return Spelling::kDecimal;
+  if (!has([](unsigned char c) { return std::isalpha(c) != 0 && std::isxdigit(c) == 0; })) {
+    return Spelling::kHex;
+  }
+  return has([](unsigned char c) { return std::isdigit(c) != 0; }) ? Spelling::kWithDigits
+                                                                   : Spelling::kWord;
+}
+
+// Whether the first of these lines, of `width` cells each, reads like column names: it has a cell
+// that is spelled more freely than any below it.
+bool looks_like_header(std::span<const std::string_view> cells, std::size_t width) {
+  const std::size_t end = std::min(cells.size(), 100 * width);
+  for (std::size_t column = 0; column < width; ++column) {
+    std::optional<Spelling> widest;
+    for (std::size_t below = column + width; below < end; below += width) {
+      if (cells[below].empty()) continue;
+      widest = std::max(widest, std::optional(spelling_of(cells[below])));
+    }
+    if (widest && spelling_of(cells[column]) > *widest) return true;
+  }
+  return false;
+}
 
 // How many rows decide what a file's columns are like.
 constexpr std::int64_t kOpeningRows = 100;
 
 ExpectedTable expected_table(const LogOptions& options, const std::vector<Column>& columns) {
-  ExpectedTable expected;
+  ExpectedTable expected = {.encoding = options.encoding};
   for (const Column& column : columns) {
     if (!column.name.empty()) expected.names.push_back(column.name);
     expected.least_width = std::max(expected.least_width, column.number);
@@ -30,6 +59,24 @@ ExpectedTable expected_table(const LogOptions& options, const std::vector<Column
   if (has_names && options.header == false) refuse("--header false needs columns by number");
   expected.has_header = options.header.value_or(has_names);
   return expected;
+}
+
+// In the table's current record, which is the header if the column is named.
+std::size_t place_of(const Column& column, const TextTable& table, const ColumnNames& names) {
+  const std::vector<std::string_view>& cells = table.cells();
+  if (column.name.empty()) {
+    if (column.number <= cells.size()) return column.number - 1;
+    table.refuse_line(
+        fmt::format("there is no column {}; the line has {}", column.number, cells.size()));
+  }
+  const std::vector<std::size_t> places = names.places_of(column.name);
+  if (places.size() == 1) return places[0];
+  if (places.size() > 1) {
+    table.refuse_line(
+        fmt::format("{} columns are named {}; give a number", places.size(), column.label()));
+  }
+  table.refuse_line(
+      fmt::format("no column is named {}; the header has {}", column.label(), listed(cells)));
 }
 
 bool is_total_label(std::string_view cell) {
@@ -45,7 +92,8 @@ class SampleFile {
              const std::vector<Column>& columns, const Warn& warn)
       : table_(path, expected), warn_(warn) {
     if (!table_.next()) refuse("{} is empty", path);
-    for (const Column& column : columns) places_.push_back(column.find_in(table_));
+    const ColumnNames names(table_.cells(), expected.names);
+    for (const Column& column : columns) places_.push_back(place_of(column, table_, names));
     if (table_.has_title()) {
       warn(fmt::format("{}: the table starts at line {}; what is above is taken as a title", path,
                        table_.line()));
@@ -153,52 +201,8 @@ void read_in_file_order(const LogOptions& options, const std::vector<Column>& co
   }
 }
 
-// Ids are numbered after sorting, so a sample goes through the sort as text: its place, and then
-// its cells, each ending in a zero byte.
-void read_sorted(const LogOptions& options, std::vector<Column> columns, const Warn& warn,
-                 const TakeSample& take) {
-  std::vector<std::string_view> cells(columns.size());
-  const std::vector<Column> order_by = parse_columns("--order-by", options.order_by);
-  if (order_by.size() > 1) refuse("--order-by takes one column, not {}", order_by.size());
-  columns.push_back(order_by[0]);
-
-  ExternalSort sort;
-  std::optional<SortKey::Kind> kind;
-  std::string packed;
-  const auto add = [&](SamplePlace place, std::span<const std::string_view> with_key) {
-    SortKey key;
-    try {
-      key = sort_key_of(with_key.back());
-      if (std::exchange(kind, key.kind).value_or(key.kind) != key.kind) {
-        refuse("cannot order by a column that mixes numbers, local times and times with a zone");
-      }
-    } catch (const UsageError& error) {
-      refuse("{}:{}: {}", options.files[place.file], place.line, error.what());
-    }
-    packed.assign(reinterpret_cast<const char*>(&place), sizeof(place));
-    for (const std::string_view cell : with_key.first(cells.size())) packed.append(cell) += '\0';
-    if (packed.size() > UINT32_MAX) refuse("--columns repeats too much of a row to sort it");
-    sort.add(key.value, packed);
-  };
-  read_in_file_order(options, columns, warn, add);
-
-  sort.drain([&](std::string_view text) {
-    SamplePlace place;
-    std::memcpy(&place, text.data(), sizeof(place));
-    const char* next = text.data() + sizeof(place);
-    for (std::string_view& cell : cells) {
-      cell = next;
-      next += cell.size() + 1;
-    }
-    take(place, cells);
-  });
-}
-
-}  // namespace
-
-std::vector<Column> columns_of(const LogOptions& options) {
-  if (!options.columns.empty()) return parse_columns("--columns", options.columns);
-  TextTable file(options.files.at(0), {.has_header = true});
+[[noreturn]] void refuse_without_columns(const LogOptions& options) {
+  TextTable file(options.files.at(0), {.has_header = true, .encoding = options.encoding});
   if (!file.next()) refuse("{} is empty", file.path());
   refuse(
       "--requests needs --columns, to say by name or number which columns hold ids; {} starts with "
@@ -206,10 +210,15 @@ std::vector<Column> columns_of(const LogOptions& options) {
       file.path(), listed(file.cells()));
 }
 
-void read_samples(const LogOptions& options, const std::vector<Column>& columns, const Warn& warn,
-                  const TakeSample& take) {
-  if (options.order_by.empty()) return read_in_file_order(options, columns, warn, take);
-  read_sorted(options, columns, warn, take);
+}  // namespace
+
+std::unique_ptr<SampleStore> open_text_store(const LogOptions& options, const Warn& warn) {
+  check_encoding(options.encoding);
+  if (options.columns.empty()) refuse_without_columns(options);
+  return store_columns(options, warn,
+                       [&](const std::vector<Column>& columns, const TakeSample& take) {
+                         read_in_file_order(options, columns, warn, take);
+                       });
 }
 
 }  // namespace embcache::bench

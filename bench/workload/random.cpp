@@ -1,4 +1,4 @@
-#include "bench/workload/zipf.h"
+#include "bench/workload/random.h"
 
 #include <algorithm>
 #include <cmath>
