@@ -51,7 +51,8 @@ if(EMBCACHE_HAS_CUDA)
 endif()
 
 embcache_test(bench_tests
-  SOURCES bench/cli_test.cpp bench/doctor_test.cpp bench/files_test.cpp bench/generator_test.cpp
+  SOURCES base/nothing_lost_test.cpp base/output_test.cpp
+          bench/cli_test.cpp bench/doctor_test.cpp bench/files_test.cpp bench/generator_test.cpp
           bench/fbgemm_test.cpp bench/miss_injection_test.cpp
           bench/plan_command_test.cpp bench/plan_replay_test.cpp bench/policies_test.cpp
           bench/request_log_test.cpp bench/sweep_test.cpp bench/text_log_test.cpp

@@ -210,9 +210,6 @@ void warn_of_gaps(const Trace& trace, const Job& job, const Run& run) {
 
 // From the file, so that it says what `embcache trace analyze` will.
 std::string summarize(const std::string& path, const Run& run) {
-  // What went into a pipe cannot be read back.
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return "";
   try {
     return profiling::analysis::summary_of(profiling::analysis::analyze_file(path));
   } catch (const std::exception& error) {
@@ -235,6 +232,8 @@ void trace_trial(Trial& trial, const Device& device, Job& job, const Run& run) {
     job.trace_path.ends_with(".gz") ? write_gzipped(out, write_plain) : write_plain(out);
   });
   job.result.trace = job.trace_path;
+  // What went into a pipe or a job's log cannot be read back.
+  if (!Output{.path = job.trace_path}.is_file()) return;
   job.result.tracing->hash = digest_of_file(job.trace_path).value_or("");
   job.result.tracing->summary = summarize(job.trace_path, run);
 }

@@ -1,6 +1,5 @@
 #include <filesystem>
 
-#include "base/output.h"
 #include "bench/measure/host.h"
 #include "bench/results/trace_path.h"
 #include "tests/support/refuses.h"
@@ -9,28 +8,7 @@
 namespace embcache::bench {
 namespace {
 
-using testing::read_file;
 using testing::ScratchDir;
-
-TEST(OutputFile, AFailedWriteLeavesTheOldFileAndNothingElse) {
-  const ScratchDir scratch;
-  const std::string path = scratch.write("results.json", "old");
-  const auto fail_halfway = [](std::ostream& out) {
-    out << "ne" << std::flush;
-    out.setstate(std::ios::badbit);
-  };
-  EXPECT_THROW(write_file(path, fail_halfway), std::system_error);
-  EXPECT_EQ(read_file(path), "old");
-  EXPECT_THAT(scratch.names(), ::testing::ElementsAre("results.json"));
-}
-
-TEST(OutputFile, ALinkStaysALink) {
-  const ScratchDir scratch;
-  std::filesystem::create_symlink(scratch.write("target", "old"), scratch / "link");
-  write_file(scratch / "link", [](std::ostream& out) { out << "new"; });
-  EXPECT_TRUE(std::filesystem::is_symlink(scratch / "link"));
-  EXPECT_EQ(read_file(scratch / "target"), "new");
-}
 
 TEST(TracePath, IsFlatShortAndDistinct) {
   EXPECT_EQ(flat_name("cache/policy:lru/x:0.2"), "cache_policy-lru_x-0.2");

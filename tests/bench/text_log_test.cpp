@@ -101,6 +101,43 @@ TEST_F(TextLog, ExcelAndWindowsSpellingsGiveTheCleanResult) {
   }
 }
 
+TEST_F(TextLog, TheEncodingIsTheMarksOrElseTheNamedOne) {
+  const std::string rows = ",items\n7,30 18\n9,\n7,18\n";
+  for (const char* name : {"latin-1", "ISO-8859-1", "cp1252", "windows-1252"}) {
+    expect_clean_result("K\xE4ufer" + rows, {.columns = "Käufer,items", .encoding = name});
+  }
+  // The second byte of this letter is a '|'.
+  expect_clean_result("\x83\x7C|items\n7|30 18\n9|\n7|18\n",
+                      {.columns = "ポ,items", .encoding = "shift_jis"});
+  const LogOptions latin = {.columns = "Käufer,items", .encoding = "latin1"};
+  expect_clean_result("\uFEFFKäufer" + rows, latin);
+  expect_clean_result(as_utf16(u"\uFEFFKäufer,items\n7,30 18\n9,\n7,18\n"), latin);
+
+  EXPECT_THAT(opening("items\n1\n\xE4\n", {.columns = "items", .encoding = "utf-8"}),
+              refuses("log.csv:3: the utf-8 text is broken here"));
+  for (const char* name : {"klingon", "utf-8//IGNORE", "-"}) {
+    EXPECT_THAT(opening("items\n1\n", {.columns = "items", .encoding = name}),
+                refuses("--encoding: this system cannot convert"));
+  }
+}
+
+// A search of the header for each name would take hours.
+TEST_F(TextLog, AHundredThousandColumnsAreFoundByName) {
+  constexpr int kColumns = 100'000;
+  std::string header;
+  std::string row;
+  std::string names;
+  for (int i = 0; i < kColumns; ++i) {
+    const char* comma = i > 0 ? "," : "";
+    header += comma + ("C " + std::to_string(i));
+    row += comma + std::to_string(i);
+    names += comma + ("c_" + std::to_string(kColumns - 1 - i));
+  }
+  const HostBatch batch = batch_of(header + "\n" + row, {.columns = names, .id_map = IdMap::kRaw});
+  ASSERT_EQ(batch.indices.size(), kColumns);
+  for (int i = 0; i < kColumns; ++i) ASSERT_EQ(batch.indices[i], kColumns - 1 - i);
+}
+
 TEST_F(TextLog, ATitleIsSkippedAndSaidToBe) {
   const std::string table = "user,items\n7,30 18\n9,\n7,18\n";
   for (const char* title : {"Sales\n\n", "Sales,\n,\n", "\"Sales, 2024\"\n\n", "Items,\n\n",
