@@ -11,6 +11,7 @@
 #include "bench/suites/cache_choice.h"
 #include "bench/suites/parameters.h"
 #include "embcache/detail/cache_stages.h"
+#include "embcache/detail/row_format.h"
 #include "python/src/host_indices.h"
 
 namespace embcache::python {
