@@ -82,7 +82,7 @@ TEST_F(NothingIsLost, AFileOfAnotherKindIsRefusedBeforeAnyWork) {
       SCOPED_TRACE(line + " " + name);
       const std::string bytes = testing::read_file(dir_ / name);
       const std::string copy = dir_.write("copy.npz", bytes);
-      const testing::Command command = run(line + " " + copy);
+      const testing::Command command = run(line + " @copy.npz");
       EXPECT_EQ(command.status, 2);
       EXPECT_THAT(command.log, ::testing::HasSubstr("copy.npz holds "));
       EXPECT_EQ(command.out, "");
