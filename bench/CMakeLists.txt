@@ -56,96 +56,91 @@ embcache_bench_part(embcache_workload READS_INPUT
   workload/text/sample_spool.cpp
   workload/workload.cpp)
 
-embcache_bench_part(embcache_suites
+embcache_bench_part(embcache_spec UNTIMED
+  spec/cache.cpp
+  spec/config.cpp
+  spec/parameter.cpp
+  spec/table_list.cpp)
+
+embcache_bench_part(embcache_flags UNTIMED
+  flags/arguments.cpp
+  flags/cache.cpp
+  flags/requests.cpp
+  flags/run.cpp
+  flags/select.cpp)
+
+embcache_bench_part(embcache_measure
   measure/ceilings.cpp
-  measure/cpu_timer.cpp
   measure/host.cpp
   measure/machine.cpp
   measure/nvml.cpp
-  measure/repetitions.cpp
-  measure/sampler.cpp
-  measure/yardstick.cpp
+  measure/yardstick.cpp)
+
+embcache_bench_part(embcache_run
+  run/checkpoint.cpp
+  run/google_benchmark.cpp
+  run/replay.cpp
+  run/resolve.cpp
+  run/runner.cpp
+  run/sampler.cpp
+  run/trace_trial.cpp
+  run/trial.cpp)
+
+embcache_bench_part(embcache_suites
+  suites/cache.cpp
+  suites/cache_inputs.cpp
+  suites/reference.cpp
+  suites/sparse_ops.cpp
+  suites/stages.cpp
+  suites/step.cpp)
+
+embcache_bench_part(embcache_plan_replays
   plan/cache_replay.cpp
   plan/ledger.cpp
   plan/optimum.cpp
-  plan/row_history.cpp
-  plan/set_sample.cpp
-  plan/use_log.cpp
-  suites/cache.cpp
-  suites/cache_choice.cpp
-  suites/cache_inputs.cpp
-  suites/cache_rates.cpp
-  suites/cache_trial.cpp
-  suites/graph_step.cpp
-  suites/parameters.cpp
-  suites/presets.cpp
-  suites/reference.cpp
-  suites/reference_rows.cpp
-  suites/replay.cpp
-  suites/requests.cpp
-  suites/select_matrices.cpp
-  suites/select_trial.cpp
-  suites/sparse_ops.cpp
-  suites/stage_trial.cpp
-  suites/stages.cpp
-  suites/step.cpp
-  suites/step_choice.cpp
-  suites/suite.cpp
-  suites/table_choice.cpp
-  suites/trace_trial.cpp
-  suites/trial.cpp)
+  plan/use_log.cpp)
 
-embcache_bench_part(embcache_commands UNTIMED
-  cli/arguments.cpp
-  cli/checkpoint.cpp
-  cli/cli.cpp
-  cli/file_words.cpp
-  cli/outputs.cpp
-  cli/run_compare.cpp
-  cli/run_dashboard.cpp
-  cli/run_doctor.cpp
-  cli/run_export.cpp
-  cli/run_fbgemm.cpp
-  cli/run_history.cpp
-  cli/run_merge.cpp
-  cli/run_options.cpp
-  cli/run_plan.cpp
-  cli/run_policies.cpp
-  cli/run_suite.cpp
-  cli/run_suite_file.cpp
-  cli/run_trace.cpp
-  cli/run_workload.cpp
-  cli/runner.cpp
-  cli/schedule.cpp
-  cli/suite_file.cpp
-  doctor/diagnosis.cpp
-  doctor/host_survey.cpp
-  fbgemm/cache.cpp
-  fbgemm/compare.cpp
-  fbgemm/data_file.cpp
-  fbgemm/figures.cpp
-  fbgemm/micro.cpp
-  fbgemm/native_line.cpp
-  fbgemm/select.cpp
-  fbgemm/tbe_flags.cpp
-  fbgemm/uvm.cpp
-  plan/advice.cpp
-  plan/bill.cpp
-  plan/hbm_tables.cpp
+embcache_bench_part(embcache_plan UNTIMED
+  plan/footprint.cpp
   plan/link.cpp
   plan/plan.cpp
   plan/plan_json.cpp
   plan/plan_text.cpp
+  plan/policies.cpp
   plan/recommend.cpp
-  plan/replayer.cpp
-  policies/cases.cpp
-  policies/comparison.cpp
-  policies/comparison_writers.cpp
-  sweep/config.cpp
-  sweep/parameter.cpp
-  sweep/sweep.cpp
-  sweep/table_list.cpp)
-embcache_embed(embcache_commands plan/plan_page.js)
+  plan/replayer.cpp)
+embcache_embed(embcache_plan plan/plan_page.js)
+
+embcache_bench_part(embcache_fbgemm UNTIMED
+  fbgemm/cache.cpp
+  fbgemm/compare.cpp
+  fbgemm/figures.cpp
+  fbgemm/micro.cpp
+  fbgemm/select.cpp
+  fbgemm/subcommand.cpp
+  fbgemm/tbe.cpp
+  fbgemm/uvm.cpp)
+
+embcache_bench_part(embcache_doctor UNTIMED
+  doctor/diagnosis.cpp
+  doctor/host_survey.cpp)
+
+embcache_bench_part(embcache_command_line UNTIMED
+  cli/cli.cpp
+  cli/compare.cpp
+  cli/dashboard.cpp
+  cli/doctor.cpp
+  cli/export.cpp
+  cli/fbgemm.cpp
+  cli/history.cpp
+  cli/merge.cpp
+  cli/outputs.cpp
+  cli/plan.cpp
+  cli/policies.cpp
+  cli/suite_file.cpp
+  cli/sweeps.cpp
+  cli/trace.cpp
+  cli/workload.cpp)
 
 embcache_bench_part(embcache_results UNTIMED
   results/differences.cpp

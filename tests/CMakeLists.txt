@@ -35,7 +35,7 @@ embcache_unite(kernel_suite ALONE support/elements.cpp)
 target_link_libraries(kernel_suite PUBLIC test_main rapidcheck)
 
 add_library(bench_suite OBJECT bench/benches_test.cpp bench/sparse_ops_test.cpp bench/steps_test.cpp
-  bench/plan_bill_test.cpp bench/traces_test.cpp)
+  bench/plan_footprint_test.cpp bench/traces_test.cpp)
 embcache_unite(bench_suite)
 target_link_libraries(bench_suite PUBLIC test_main nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
@@ -55,7 +55,7 @@ embcache_test(bench_tests
           bench/cli_test.cpp bench/doctor_test.cpp bench/files_test.cpp bench/generator_test.cpp
           bench/fbgemm_test.cpp bench/miss_injection_test.cpp
           bench/plan_command_test.cpp bench/plan_replay_test.cpp bench/policies_test.cpp
-          bench/request_log_test.cpp bench/sweep_test.cpp bench/text_log_test.cpp
+          bench/request_log_test.cpp bench/runs_test.cpp bench/sweep_test.cpp bench/text_log_test.cpp
           bench/trace_command_test.cpp bench/workload_command_test.cpp
           dashboards/dashboard_test.cpp dashboards/export_test.cpp dashboards/history_test.cpp
           dashboards/levels_test.cpp

@@ -1,26 +1,13 @@
 #include "bench/cli/cli.h"
 
 #include <algorithm>
-#include <array>
 #include <new>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "bench/cli/arguments.h"
-#include "bench/cli/run_compare.h"
-#include "bench/cli/run_dashboard.h"
-#include "bench/cli/run_doctor.h"
-#include "bench/cli/run_export.h"
-#include "bench/cli/run_fbgemm.h"
-#include "bench/cli/run_history.h"
-#include "bench/cli/run_merge.h"
-#include "bench/cli/run_plan.h"
-#include "bench/cli/run_policies.h"
-#include "bench/cli/run_suite.h"
-#include "bench/cli/run_suite_file.h"
-#include "bench/cli/run_trace.h"
-#include "bench/cli/run_workload.h"
-#include "bench/suites/parameters.h"
+#include "bench/cli/commands.h"
+#include "bench/run/replay.h"
+#include "bench/suites/suites.h"
 #include "bench/version.h"
 
 namespace embcache::bench {
@@ -28,48 +15,9 @@ namespace {
 
 enum ExitStatus { kDone = 0, kFailed = 1, kBadUsage = 2 };
 
-using CommandWords = std::span<const std::string>;
-
-// One that is not a Suite, and reads the words after its name itself.
-struct OwnCommand {
-  std::string_view name;
-  std::string (*overview)();
-  std::string (*help)(CommandWords);
-  bool (*run)(CommandWords, std::ostream& out, std::ostream& log);
-};
-
-template <std::string (*kHelp)()>
-std::string whatever_follows(CommandWords /*words*/) {
-  return kHelp();
-}
-
-template <void (*kRun)(CommandWords, std::ostream&, std::ostream&)>
-bool succeeds_or_throws(CommandWords words, std::ostream& out, std::ostream& log) {
-  kRun(words, out, log);
-  return true;
-}
-
-// In the order of the overview.
-constexpr std::array<OwnCommand, 12> kOwnCommands = {{
-    {"plan", plan_overview, whatever_follows<plan_help>, succeeds_or_throws<run_plan>},
-    {"policies", policies_overview, whatever_follows<policies_help>,
-     succeeds_or_throws<run_policies>},
-    {"workload", workload_overview, workload_help, succeeds_or_throws<run_workload>},
-    {"trace", trace_overview, trace_help, succeeds_or_throws<run_trace>},
-    {"suite", suite_file_overview, whatever_follows<suite_file_help>, run_suite_file},
-    {"merge", merge_overview, whatever_follows<merge_help>, run_merge},
-    {"compare", compare_overview, whatever_follows<compare_help>, run_compare},
-    {"export", export_overview, export_help, succeeds_or_throws<run_export>},
-    {"history", history_overview, history_help, succeeds_or_throws<run_history>},
-    {"dashboard", dashboard_overview, dashboard_help, succeeds_or_throws<run_dashboard>},
-    {"fbgemm", fbgemm_overview, fbgemm_help, run_fbgemm},
-    {"doctor", doctor_overview, whatever_follows<doctor_help>, succeeds_or_throws<run_doctor>},
-}};
-
 std::string overview() {
   std::string text = "Benchmarks and exact counters for embedding caches.\n\n";
-  for (const Suite& suite : all_suites()) text += overview_line(suite.command, suite.summary);
-  for (const OwnCommand& command : kOwnCommands) text += command.overview();
+  for (const Command& command : all_commands()) text += command.overview;
   return text +
          "\n'embcache COMMAND --help' lists a command's flags, and --version names this build.\n"
          "\nExample:\n  embcache bench sparse_ops --iters 20 --kineto\n";
@@ -82,36 +30,70 @@ ExitStatus dispatch(std::span<const std::string> words, std::ostream& out, std::
     out << fmt::format("embcache {} {}\n", version(), git_commit());
     return kDone;
   }
-  for (const OwnCommand& command : kOwnCommands) {
-    if (words.empty() || words[0] != command.name) continue;
-    if (!wants_help) return command.run(words.subspan(1), out, log) ? kDone : kFailed;
-    out << command.help(words.subspan(1));
+  if (const std::optional<Command> command = command_named(words)) {
+    const Words rest = words.subspan(split(command->name, ' ').size());
+    if (!wants_help) return command->run(rest, out, log) ? kDone : kFailed;
+    out << command->help(rest);
     return kDone;
   }
-  if (const std::optional<Suite> suite = suite_named(words)) {
-    if (wants_help) {
-      out << help_text(*suite, run_parameters(*suite));
-      return kDone;
-    }
-    const Arguments arguments =
-        parse_arguments(suite->command, concatenated({suite->parameters, run_parameters(*suite)}),
-                        words.subspan(split(suite->command, ' ').size()));
-    const RunOptions options = run_options(run_parameters(*suite), arguments);
-    return run_sweeps({{*suite, arguments}}, options, out, log) ? kDone : kFailed;
-  }
+
   if (wants_help || words.empty()) {
     (wants_help ? out : log) << overview();
     return wants_help ? kDone : kBadUsage;
   }
   std::vector<std::string> commands;
-  for (const Suite& suite : all_suites()) commands.push_back(suite.command);
-  for (const OwnCommand& command : kOwnCommands) commands.emplace_back(command.name);
+  for (const Command& command : all_commands()) commands.push_back(command.name);
   const std::string given =
       words[0] == "bench" && words.size() > 1 ? "bench " + words[1] : words[0];
   refuse("unknown command {}; the commands are {}", in_quotes(given), joined(commands));
 }
 
 }  // namespace
+
+std::vector<Command> all_commands() {
+  using enum Suite::Measure;
+  return {
+      sweep_command("bench cache",
+                    "Time inference or training through each cache, beside uncached baselines",
+                    "--num-tables 8 --policy direct,lru,lfu --cache-load-factor 0.05,0.2 --kineto",
+                    {kTimes, cache_bench_parameters(), cache_bench_specs}),
+      sweep_command("bench stages", "Time the parts of a prefetch: key mapping, probe and fill",
+                    "--num-tables 8 --stage probe,fill --policy direct,lru --miss-rate 0.01,0.1",
+                    {kTimes, stage_parameters(), stage_specs}),
+      sweep_command("bench sparse_ops", "Time group-index-select-2d, forward and backward",
+                    "--num-cols 64:512:x2 --input-precision fp32,fp16 --iters 20 --kineto",
+                    {kTimes, select_parameters(), select_specs}),
+      sweep_command(
+          "replay", "Count a cache's hits and misses: no weights, no GPU, any table size",
+          "--requests log.tsv --columns items --policy direct,lru --cache-load-factor 0.05,0.25",
+          {kCounts, replay_parameters(), replay_specs}),
+      plan_command(),
+      policies_command(),
+      workload_command(),
+      trace_command(),
+      suite_file_command(),
+      merge_command(),
+      compare_command(),
+      export_command(),
+      history_command(),
+      dashboard_command(),
+      fbgemm_command(),
+      doctor_command(),
+  };
+}
+
+std::optional<Command> command_named(std::span<const std::string> words) {
+  const auto is_same = [](const std::string& word, std::string_view part) {
+    return replaced(word, '-', '_') == part;
+  };
+  for (const Command& command : all_commands()) {
+    const std::vector<std::string_view> name = split(command.name, ' ');
+    if (std::ranges::equal(words.first(std::min(words.size(), name.size())), name, is_same)) {
+      return command;
+    }
+  }
+  return std::nullopt;
+}
 
 int run_cli(std::span<const std::string> words, std::ostream& out, std::ostream& log) {
   const auto fail = [&](ExitStatus status, const char* cause) {

@@ -1,6 +1,41 @@
 #include "bench/cli/outputs.h"
 
+#include <algorithm>
+#include <exception>
+#include <filesystem>
+#include <memory>
+#include <set>
+
+#include "base/error.h"
+#include "bench/nightly/dashboard.h"
+#include "bench/results/result_file.h"
+#include "bench/results/tables.h"
+#include "bench/run/google_benchmark.h"
+
 namespace embcache::bench {
+namespace {
+
+using GoogleFormat = GoogleBenchmarkSpec::Format;
+
+bool is_dry_runs_list(const std::string& path) {
+  try {
+    return find_field<bool>(read_report(path).context.details, "dry_run") != nullptr;
+  } catch (const UsageError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Warn warn_on(std::ostream& log) {
+  return [&log, said = std::make_shared<std::set<std::string>>()](const std::string& text) {
+    if (said->insert(text).second) log << "embcache: " << text << std::endl;
+  };
+}
+
+Progress progress_on(std::ostream& log) {
+  return [&log](const std::string& line) { log << line << std::endl; };
+}
 
 Outputs outputs_reading(const Arguments& arguments) {
   Outputs outputs;
@@ -14,14 +49,81 @@ Output output_in(const Config& config, const std::string& name, std::ostream& ou
   return {flag_of(name), config.has(name) ? config.text(name) : "", kind, &out};
 }
 
-Output claim_results(const RunOptions& options, std::ostream& out, Outputs& outputs) {
-  Output json = outputs.claim(results_output(options, out), "the results");
-  outputs.claim({"--html", options.html, FileKind::kPage}, "the page");
-  return json;
+FileWords read_file_words(const std::string& command, const Parameters& parameters,
+                          std::span<const std::string> words, std::ostream& log) {
+  std::vector<std::string> spelled(words.begin(), words.end());
+  std::ranges::replace(spelled, std::string("-o"), std::string("--output"));
+  const auto [files, arguments] = parse_files_and_flags(command, parameters, spelled);
+  warn_of_repeats(arguments, "", warn_on(log));
+  return {files, single_values(parameters, arguments)};
 }
 
-Output results_output(const RunOptions& options, std::ostream& out) {
-  return {"--json", options.json, FileKind::kResults, &out};
+Output named_output(const FileWords& words, const std::string& flag, FileKind kind,
+                    std::ostream& out) {
+  Outputs outputs;
+  for (const std::string& file : words.files) outputs.protect(file, "an input");
+  if (words.flags.has("db")) outputs.protect(words.flags.text("db"), "the history");
+  Output output = outputs.claim(output_in(words.flags, flag, out, kind), "the output");
+  output.check();
+  return output;
+}
+
+RunOutputs::RunOutputs(const RunSpec& options, std::ostream& out, std::ostream& log,
+                       Outputs& outputs)
+    : options_(options),
+      json_(outputs.claim({"--json", options.json, FileKind::kResults, &out}, "the results")),
+      page_(outputs.claim({"--html", options.html, FileKind::kPage}, "the page")),
+      google_file_(outputs.claim(
+          {"--benchmark_out", options.google.out,
+           options.google.out_format == GoogleFormat::kJson ? FileKind::kReport : FileKind::kLog,
+           &out},
+          "Google Benchmark's report")),
+      google_json_(outputs.claim(
+          {"--benchmark_format=json", options.google.format == GoogleFormat::kJson ? "-" : "",
+           FileKind::kReport, &out},
+          "Google Benchmark's report")),
+      text_(outputs.takes_standard_output() ? log : out) {}
+
+void RunOutputs::prepare(const Outputs& outputs) const {
+  options_.is_dry ? json_.prepare() : outputs.prepare();
+}
+
+bool RunOutputs::publish(const Report& report, const std::string& epilogue) const {
+  const auto write_those_that = [&](bool are_printed) {
+    const auto write = [&](const Output& output, const Writer& writer) {
+      if (output.is_standard_output() == are_printed) output.write(writer);
+    };
+    write(json_, [&](std::ostream& to) { write_json(report, to); });
+    write(google_file_,
+          [&](std::ostream& to) { write_cases(report, options_.google.out_format, to); });
+    write(google_json_, [&](std::ostream& to) { write_cases(report, GoogleFormat::kJson, to); });
+  };
+  // The files go first, since a closed pipe would end the process. If one fails, the tables are
+  // what is left of the run.
+  std::exception_ptr failure;
+  try {
+    write_those_that(/*are_printed=*/false);
+    if (!page_.path.empty() && !options_.is_dry) write_sweep_page(report, page_.path);
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
+  (options_.is_dry ? write_plan_table : write_tables)(report, text_);
+  text_ << epilogue;
+  write_those_that(/*are_printed=*/true);
+  if (failure) std::rethrow_exception(failure);
+  return options_.is_dry || std::ranges::all_of(report.results, [](const Result& result) {
+           return result.error.empty();
+         });
+}
+
+RunSpec sparing_results(RunSpec options, const Warn& warn) {
+  std::error_code ignored;
+  if (options.is_dry && options.is_resumable() && std::filesystem::exists(options.json, ignored) &&
+      kind_of_file(options.json) == FileKind::kResults && !is_dry_runs_list(options.json)) {
+    warn(fmt::format("--json: {} holds results, so --dry-run leaves it alone", options.json));
+    options.json.clear();
+  }
+  return options;
 }
 
 }  // namespace embcache::bench

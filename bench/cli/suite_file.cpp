@@ -1,5 +1,4 @@
-#include "bench/cli/suite_file.h"
-
+// embcache suite.
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
@@ -8,7 +7,8 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "bench/cli/arguments.h"
+#include "bench/cli/commands.h"
+#include "bench/cli/outputs.h"
 
 namespace embcache::bench {
 namespace {
@@ -37,7 +37,7 @@ std::vector<std::string> flag_words(const JsonNode& flags, const Suite& suite,
   std::vector<std::string> words;
   for (const auto& [key, value] : flags.members()) {
     const std::string name = replaced(key.starts_with("--") ? key.substr(2) : key, '-', '_');
-    const Parameters of_the_run = run_parameters(cache_suite());
+    const Parameters of_the_run = timed_run_parameters();
     if (std::ranges::count(of_the_run, name, &Parameter::name) > 0 &&
         std::ranges::count(suite.parameters, name, &Parameter::name) == 0) {
       value.reject(fmt::format("is for the whole run; give {} on the command line", flag_of(name)));
@@ -63,27 +63,28 @@ SweepRequest sweep_in(const JsonNode& node, const std::string& path) {
     node.at("name").reject("must be one line of text, without a slash");
   }
   const std::vector<std::string_view> command = split(node.at("command").text(), ' ');
-  const std::optional<Suite> suite =
-      suite_named(std::vector<std::string>(command.begin(), command.end()));
-  if (!suite || split(suite->command, ' ').size() != command.size()) {
+  const std::optional<Command> known =
+      command_named(std::vector<std::string>(command.begin(), command.end()));
+  if (!known || !known->suite || split(known->name, ' ').size() != command.size()) {
     std::vector<std::string> commands;
-    for (const Suite& known : all_suites()) commands.push_back(known.command);
+    for (const Command& other : all_commands()) {
+      if (other.suite) commands.push_back(other.name);
+    }
     node.at("command").reject(
         fmt::format("must be one of {}; its flags go in \"flags\"", joined(commands)));
   }
   std::vector<std::string> words;
   if (const auto flags = node.find("flags")) {
-    words = flag_words(*flags, *suite, std::filesystem::path(path).parent_path());
+    words = flag_words(*flags, *known->suite, std::filesystem::path(path).parent_path());
   }
   try {
-    return {*suite, parse_arguments(suite->command, suite->parameters, words), name};
+    return {*known->suite, parse_arguments(known->name, known->suite->parameters, words), name};
   } catch (const UsageError& error) {
     refuse("{}: sweep {}: {}", path, in_quotes(name), error.what());
   }
 }
 
-}  // namespace
-
+// docs/nightly.md has the format. Throws UsageError naming the file and the place.
 std::vector<SweepRequest> read_suite_file(const std::string& path) {
   const Json json = parse_json(read_json_text(path), path);
   const JsonNode top(json, path);
@@ -97,6 +98,57 @@ std::vector<SweepRequest> read_suite_file(const std::string& path) {
   }
   if (sweeps.empty()) list.reject("is empty");
   return sweeps;
+}
+
+constexpr const char* kSuiteFileSummary = "Run the sweeps that a suite file names, as one";
+
+Parameters overriding_parameters() {
+  Parameters parameters = {repetitions_parameter(), seed_parameter(), threads_parameter()};
+  for (Parameter& parameter : parameters) {
+    parameter.fallback.clear();
+    parameter.help += ", in every sweep that takes it";
+  }
+  return parameters;
+}
+
+bool run_suite_file(Words words, std::ostream& out, std::ostream& log) {
+  const Parameters of_the_run = timed_run_parameters();
+  const auto [files, arguments] =
+      parse_files_and_flags("suite", concatenated({overriding_parameters(), of_the_run}), words);
+  if (files.size() != 1) refuse("suite takes one suite file, not {}", files.size());
+  warn_of_repeats(arguments, "", warn_on(log));
+  const RunSpec options = run_spec(of_the_run, arguments);
+
+  std::vector<SweepRequest> sweeps = read_suite_file(files[0]);
+  for (const Parameter& parameter : overriding_parameters()) {
+    const auto given = arguments.find(parameter.name);
+    if (given == arguments.end()) continue;
+    for (SweepRequest& sweep : sweeps) {
+      if (std::ranges::count(sweep.suite.parameters, parameter.name, &Parameter::name) > 0) {
+        sweep.arguments[parameter.name] = {given->second.back()};
+      }
+    }
+  }
+  return run_sweeps(sweeps, options, out, log, files[0]);
+}
+
+std::string suite_file_help(Words /*words*/) {
+  return flags_help("suite FILE", kSuiteFileSummary, overriding_parameters(),
+                    timed_run_parameters()) +
+         R"(
+The file is JSON, with each flag under its name:
+  {"sweeps": [{"name": "sizes", "command": "bench cache",
+               "flags": {"policy": ["direct", "lru"], "cache-load-factor": "0.05:0.2:x2"}}]}
+
+Example:
+  embcache suite examples/nightly.json --shard 1/2 --json shard-1.json --resume
+)";
+}
+
+}  // namespace
+
+Command suite_file_command() {
+  return {"suite", overview_line("suite", kSuiteFileSummary), suite_file_help, run_suite_file};
 }
 
 }  // namespace embcache::bench

@@ -4,7 +4,6 @@
 #include "bench/fbgemm/figures.h"
 #include "bench/fbgemm/subcommand.h"
 #include "bench/results/result.h"
-#include "bench/suites/parameters.h"
 
 namespace embcache::bench::fbgemm {
 namespace {
@@ -81,8 +80,8 @@ Translation translate_cache(const Flags& flags) {
 Lines uncached_inference_lines(const Flags& flags, const Result& result) {
   const TableGroup tables = all_tables(flags, false);
   const Volume volume(flags, {tables}, result);
-  return {fmt::format("Forward (UVM) {}, {}, Pass: Forward, {}",
-                      result.config.text("weights_precision"), shape_text(flags, tables, volume),
+  return {fmt::format("Forward (UVM) {}, {}, Pass: Forward, {}", row_type(flags),
+                      shape_text(flags, tables, volume),
                       scraped(volume.forward_bytes(), result.time->median()))};
 }
 

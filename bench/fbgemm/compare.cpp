@@ -10,8 +10,7 @@
 #include "bench/fbgemm/figures.h"
 #include "bench/fbgemm/subcommand.h"
 #include "bench/results/result.h"
-#include "bench/suites/parameters.h"
-#include "bench/suites/requests.h"
+#include "bench/run/resolve.h"
 
 namespace embcache::bench::fbgemm {
 namespace {
@@ -28,11 +27,10 @@ Volume volume_of(const Flags& flags, const Result& result) {
 Lines contender_lines(const Flags& flags, const char* name, const Result& result) {
   const Volume volume = volume_of(flags, result);
   const double us = result.time->median();
-  return {fmt::format("[{:^8}] UVM NBit Forward, {}, {}, W: {}, {}, Time: {:.0f}us", name,
-                      result.config.text("weights_precision"),
-                      shape_text(flags, {flags.integer("num_tables")}, volume, "E_uvm"),
-                      python_bool(flags.is_on("weighted")), scraped(volume.forward_bytes(), us),
-                      us)};
+  return {fmt::format(
+      "[{:^8}] UVM NBit Forward, {}, {}, W: {}, {}, Time: {:.0f}us", name, row_type(flags),
+      shape_text(flags, {flags.integer("num_tables")}, volume, "E_uvm"),
+      python_bool(flags.is_on("weighted")), scraped(volume.forward_bytes(), us), us)};
 }
 
 std::string stats_dict(const Result& result) {
@@ -67,11 +65,14 @@ void write_stats(const Flags& flags, const std::vector<Result>& results, std::os
   out << "}\n";
 }
 
-void write_requests(const Flags& flags, const Arguments& native, const std::vector<Result>& results,
-                    std::ostream& out) {
-  Requests requests(native, Requests::GeneratedWarmup::kNone,
-                    [&](const std::string& text) { flags.warn(text); });
-  const std::span<const HostBatch> batches = requests.workload(results[0].config).measured();
+void write_requests(const Flags& flags, const NativeLine& native,
+                    const std::vector<Result>& /*results*/, std::ostream& out) {
+  const Warn warn = [&](const std::string& text) { flags.warn(text); };
+  const auto spec = std::get<CacheBenchSpec>(native.spec(warn));
+  Requests requests(Requests::Use::kTimed, warn);
+  Config unused;
+  const std::span<const HostBatch> batches =
+      requests.workload(requests.resolve(spec, unused), spec.threads).measured();
   const std::size_t count = std::min<std::size_t>(flags.integer("dump_requests"), batches.size());
   for (const HostBatch& batch : batches.first(count)) {
     out << fmt::format("[{}]\n[{}]\n", fmt::join(batch.indices, ", "),
@@ -104,7 +105,7 @@ std::vector<SideFile> test_files(const Flags& flags, const NativeLine& native) {
       {"--test-name", path_under_home(name, "uvm_stats.txt"), std::bind_front(write_stats, flags)}};
   if (flags.integer("dump_requests") > 0) {
     files.push_back({"--dump-requests", path_under_home(name, "requests.txt"),
-                     std::bind_front(write_requests, flags, native.arguments())});
+                     std::bind_front(write_requests, flags, native)});
   }
   return files;
 }

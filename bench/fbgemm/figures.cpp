@@ -4,26 +4,20 @@
 
 #include <algorithm>
 
-#include "bench/suites/table_choice.h"
+#include "base/text.h"
+#include "bench/run/resolve.h"
+#include "embcache/detail/row_format.h"
 
 namespace embcache::bench::fbgemm {
 namespace {
 
-constexpr Names<double, 7> kElementBytes = {{{{"fp32", 4},
-                                              {"fp16", 2},
-                                              {"bf16", 2},
-                                              {"fp8", 1},
-                                              {"int8", 1},
-                                              {"int4", 0.5},
-                                              {"int2", 0.25}}}};
+double bytes_per_element(DType dtype) { return detail::element_bits(dtype) / 8.0; }
 
 }  // namespace
 
 Volume::Volume(const Flags& flags, const TableGroups& groups, const Result& result) {
-  WorkloadShape shape;
   std::vector<double> bag_sizes;
   for (const TableGroup& group : groups) {
-    shape.table_rows.insert(shape.table_rows.end(), group.count, flags.integer(group.rows));
     bag_sizes.insert(bag_sizes.end(), group.count, flags.integer(group.bag_size));
   }
   // With a file, FBGEMM's L is the sum over the tables, and its formula would count it for each.
@@ -32,21 +26,29 @@ Volume::Volume(const Flags& flags, const TableGroups& groups, const Result& resu
                       per_batch(result, result.workload->indices) /
                           static_cast<double>(flags.integer("batch_size") * bag_sizes.size()));
   }
-  const Config& config = result.config;
-  const std::vector<TableSpec> tables = tables_of(config, shape, /*has_weights=*/true).tables;
+  const TablesSpec tables = {.dim = flags.integer("embedding_dim"),
+                             .has_mixed_dims = flags.is_on("mixed"),
+                             .dtype = kRowTypes[row_type(flags)]};
+  const std::vector<std::int32_t> dims =
+      table_dims(tables, bag_sizes.size(), flags.integer("seed"));
   double total_dim = 0;
   double elements_read = 0;
-  for (std::size_t t = 0; t < tables.size(); ++t) {
-    total_dim += tables[t].dim;
-    elements_read += tables[t].dim * bag_sizes[t];
+  for (std::size_t t = 0; t < dims.size(); ++t) {
+    total_dim += dims[t];
+    elements_read += dims[t] * bag_sizes[t];
   }
   const auto samples = static_cast<double>(flags.integer("batch_size"));
-  const double weight_bytes = kElementBytes[config.text("weights_precision")];
-  mean_dim = total_dim / static_cast<double>(tables.size());
+  const double weight_bytes = bytes_per_element(tables.dtype);
+  mean_dim = total_dim / static_cast<double>(dims.size());
   mean_row_bytes = mean_dim * weight_bytes;
   rows_read_bytes = samples * elements_read * weight_bytes;
-  output_bytes = samples * total_dim * kElementBytes[config.text("output_dtype")];
+  const DType output_type = flags.has("output_dtype")
+                                ? kDTypes[lower_case(flags.text("output_dtype"))]
+                                : StepSpec().output_dtype;
+  output_bytes = samples * total_dim * bytes_per_element(output_type);
 }
+
+std::string row_type(const Flags& flags) { return lower_case(flags.text("weights_precision")); }
 
 double stage_us(const Result& result, std::string_view stage) {
   const auto found = std::ranges::find(result.stages, stage, &Stage::name);
@@ -88,9 +90,9 @@ std::string forward_lxu_line(const Flags& flags, const Volume& volume, const Res
   return fmt::format(
       "Forward(LXU) {}, reuse: {}, alpha: {}, {}, Pass: Forward, Te2e: {:.0f}us, e2e {}, "
       "Tprefetch: {:.0f}us, {}TfwdTime: {:.0f}us, {}",
-      result.config.text("weights_precision"), python_float(flags.real("reuse")),
-      python_float(flags.real("alpha")), shape_text(flags, {flags.integer("num_tables")}, volume),
-      whole, scraped(volume.forward_bytes(), whole), stage_us(result, "prefetch"),
+      row_type(flags), python_float(flags.real("reuse")), python_float(flags.real("alpha")),
+      shape_text(flags, {flags.integer("num_tables")}, volume), whole,
+      scraped(volume.forward_bytes(), whole), stage_us(result, "prefetch"),
       prefetch_rate.empty() ? "" : prefetch_rate + ", ", lookup,
       gb_per_s(volume.forward_bytes(), lookup));
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "bench/fbgemm/tbe_flags.h"
+#include "bench/fbgemm/tbe.h"
 
 namespace embcache::bench::fbgemm {
 
@@ -19,6 +19,8 @@ struct Volume {
   double rows_read_bytes = 0;  // Per batch, as is the next.
   double output_bytes = 0;
 };
+
+std::string row_type(const Flags& flags);
 
 // Microseconds per batch; 0 if the result has no such stage.
 double stage_us(const Result& result, std::string_view stage);

@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "bench/fbgemm/figures.h"
 #include "bench/fbgemm/subcommand.h"
-#include "bench/suites/parameters.h"
 #include "bench/workload/random.h"
 
 namespace embcache::bench::fbgemm {
@@ -76,7 +75,7 @@ std::vector<std::string> micro_bag_sizes(const Flags& flags) {
 
 Translation one_stage(const Flags& flags, const char* stage, const char* policy,
                       std::int64_t warmup_batches, Lines (*lines)(const Flags&, const Result&)) {
-  NativeLine line(stages_suite(), flags);
+  NativeLine line("bench stages", stage_specs, flags);
   line.set("stage", stage)
       .set("policy", policy)
       .copy(flags, {"cache_load_factor", "allow_oversubscription", "iters", "num_tables"})

@@ -26,27 +26,29 @@ void draw_seed_if_asked(const Flags& flags, NativeLine& line) {
   line.set("seed", std::int64_t{std::random_device()()});
 }
 
-Lines select_lines(const Result& result) {
-  return {fmt::format("{} group_index_select_dim0: {:.5f} sec", result.config.text("phase"),
-                      result.time->median() / 1e6)};
+Lines select_lines(const char* phase, const Result& result) {
+  return {
+      fmt::format("{} group_index_select_dim0: {:.5f} sec", phase, result.time->median() / 1e6)};
 }
 
 Translation translate_select(const Flags& flags) {
   flags.warn_if_given({"allow_oversubscription"}, "this command has no managed memory");
-  NativeLine line(sparse_ops_suite(), flags);
+  NativeLine line("bench sparse_ops", select_specs, flags);
   for (const char* name : kSelectFlags) {
     if (flags.given().contains(name)) line.set(name, flags.at(name));
   }
   line.set("flush_bytes", "40MiB");  // What FBGEMM's timing loop zeroes before each call.
   draw_seed_if_asked(flags, line);
-  return {{{"fwd", NativeLine(line).set("phase", "forward"), select_lines},
-           {"bwd", NativeLine(line).set("phase", "backward"), select_lines}}};
+  return {
+      {{"fwd", NativeLine(line).set("phase", "forward"), std::bind_front(select_lines, "forward")},
+       {"bwd", NativeLine(line).set("phase", "backward"),
+        std::bind_front(select_lines, "backward")}}};
 }
 
 }  // namespace
 
 Subcommand group_index_select_2d_bench() {
-  Parameters parameters = sparse_ops_suite().parameters;
+  Parameters parameters = select_parameters();
   std::erase_if(parameters, [](const Parameter& parameter) {
     return std::ranges::find(kSelectFlags, parameter.name) == kSelectFlags.end() &&
            !parameter.name.ends_with("manual_seed");

@@ -1,14 +1,85 @@
 // FBGEMM's bench command lines, as translations to ours. docs/fbgemm.md lists the differences.
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <ostream>
 #include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
 #include <vector>
 
-#include "bench/fbgemm/native_line.h"
+#include "bench/flags/specs.h"
+#include "bench/results/result.h"
 
 namespace embcache::bench::fbgemm {
+
+// One of FBGEMM's command lines, with the defaults filled in.
+class Flags : public Config {
+ public:
+  Flags(Config values, Arguments given, Warn warn)
+      : Config(std::move(values)), given_(std::move(given)), warn_(std::move(warn)) {}
+
+  const Arguments& given() const { return given_; }
+  void warn(const std::string& text) const { warn_(text); }
+
+  // For flags that do nothing in FBGEMM either: warns of each one that the user gave.
+  void warn_if_given(std::initializer_list<std::string_view> names, std::string_view why) const {
+    for (const std::string_view name : names) {
+      if (given_.contains(name)) warn(flag_of(name) + " has no effect: " + std::string(why));
+    }
+  }
+
+ private:
+  Arguments given_;
+  Warn warn_;
+};
+
+using PhaseSpec = std::variant<CacheBenchSpec, StageSpec, SelectSpec>;
+
+// One of our own command lines, which makes one spec. A run prints it, for the user to adapt.
+class NativeLine {
+ public:
+  // Starts with those of our own flags that every suite takes. `read` is the command's own.
+  template <typename Spec>
+  NativeLine(std::string command, std::vector<Spec> (*read)(const Arguments&, const Warn&),
+             const Flags& flags)
+      : command_(std::move(command)), read_([read](const Arguments& arguments, const Warn& warn) {
+          return PhaseSpec(read(arguments, warn).at(0));
+        }) {
+    copy_shared(flags);
+  }
+
+  // `origin` is FBGEMM's flag behind the value, where its name is another.
+  NativeLine& set(std::string_view name, const Value& value, std::string_view origin = "");
+
+  // Passes on flags that have the same name here, unless they are unset or off.
+  NativeLine& copy(const Flags& flags, std::initializer_list<std::string_view> names);
+
+  // Throws UsageError in our flags' names.
+  PhaseSpec spec(const Warn& warn) const;
+
+  // "embcache bench ...", quoted for a shell.
+  std::string text() const;
+
+  // A native message, with the flags that the user typed in the place of ours.
+  std::string reworded(std::string_view message) const;
+
+ private:
+  struct Setting {
+    std::string name;
+    Value value;
+    std::string origin;
+  };
+
+  void copy_shared(const Flags& flags);
+
+  std::string command_;
+  std::function<PhaseSpec(const Arguments&, const Warn&)> read_;
+  std::vector<Setting> settings_;
+};
 
 using Lines = std::vector<std::string>;
 

@@ -2,7 +2,6 @@
 #include "base/error.h"
 #include "bench/fbgemm/figures.h"
 #include "bench/fbgemm/subcommand.h"
-#include "bench/suites/parameters.h"
 
 namespace embcache::bench::fbgemm {
 namespace {
@@ -18,12 +17,11 @@ struct Split {
 
   // "UVM Forward, <shape>, W: False, BW: ...", or the same in the inference script's words.
   std::string line(const char* where, const std::string& shape, const Volume& volume,
-                   const Result& result, double us) const {
-    return fmt::format(
-        "{} {}, {}, W: {}, {}{}", where,
-        is_nbit ? "NBit Forward, " + result.config.text("weights_precision") : "Forward", shape,
-        python_bool(flags.is_on("weighted")), scraped(volume.forward_bytes(), us),
-        is_nbit ? fmt::format(", Time: {:.0f}us", us) : "");
+                   double us) const {
+    return fmt::format("{} {}, {}, W: {}, {}{}", where,
+                       is_nbit ? "NBit Forward, " + row_type(flags) : "Forward", shape,
+                       python_bool(flags.is_on("weighted")), scraped(volume.forward_bytes(), us),
+                       is_nbit ? fmt::format(", Time: {:.0f}us", us) : "");
   }
 
   Flags flags;
@@ -39,7 +37,7 @@ Lines uvm_lines(const Split& split, const Result& result) {
   const double us =
       flags.is_on("no_conflict_misses") ? stage_us(result, "lookup") : result.time->median();
   const std::string shape = shape_text(flags, split.uvm, volume, split.is_nbit ? "E_uvm" : "E");
-  Lines lines = {split.line("UVM", shape, volume, result, us)};
+  Lines lines = {split.line("UVM", shape, volume, us)};
   if (!split.is_nbit) {
     lines.push_back(fmt::format("|{}|{}| {:.2f}|", split.uvm.count, flags.integer("embedding_dim"),
                                 giga_per_second(volume.forward_bytes(), us)));
@@ -49,8 +47,8 @@ Lines uvm_lines(const Split& split, const Result& result) {
 
 Lines hbm_lines(const Split& split, const Result& result) {
   const Volume volume(split.flags, {split.hbm}, result);
-  return {split.line("GPU", shape_text(split.flags, split.hbm, volume), volume, result,
-                     result.time->median())};
+  return {
+      split.line("GPU", shape_text(split.flags, split.hbm, volume), volume, result.time->median())};
 }
 
 Lines mixed_lines(const Split& split, const Result& result) {
@@ -64,7 +62,7 @@ Lines mixed_lines(const Split& split, const Result& result) {
       "B: {}, {}, T_GPU: {}, T_UVM: {}, D: {}, L_GPU: {}, L_UVM: {}", flags.integer("batch_size"),
       rows, split.hbm.count, split.uvm.count, volume.mean_dim, flags.integer(split.hbm.bag_size),
       flags.integer(split.uvm.bag_size));
-  return {split.line("Mixed", shape, volume, result, result.time->median())};
+  return {split.line("Mixed", shape, volume, result.time->median())};
 }
 
 Lines warm_mixed_lines(const Split& split, const Result& result) {

@@ -15,7 +15,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "bench/sweep/parameter.h"
+#include "bench/spec/parameter.h"
 
 namespace embcache::bench {
 namespace {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bench/plan/ledger.h"
+#include "bench/run/prefetch_loop.h"
 #include "embcache/detail/cache_stages.h"
 
 namespace embcache::bench::plan {
@@ -131,23 +132,21 @@ Cost replay_cache(const UseLog& log, const TablesOptions& tables, const CacheOpt
   std::vector<std::int32_t> after(options.max_indices);
 
   UseLog::Reader ahead(log);
-  UseBatch coming;
-  const auto announce_next = [&] {
-    if (announced_ahead(options) == 0 || !ahead.next(coming)) return;
-    ledger.select(coming.uses);
-    cache.announce(rebuilt.of(coming, RebuiltBatch::Repeats::kDropped));
-  };
-  for (int i = 0; i < announced_ahead(options); ++i) announce_next();
-
+  UseLog::Reader reader(log);
   UseBatch batch;
-  for (UseLog::Reader reader(log); reader.next(batch);) {
-    announce_next();
+  const auto announce = [&](std::int64_t /*number*/) {
+    ahead.next(batch);
+    ledger.select(batch.uses);
+    cache.announce(rebuilt.of(batch, RebuiltBatch::Repeats::kDropped));
+  };
+  prefetch_each(options, log.batches(), announce, [&](std::int64_t /*number*/) {
+    reader.next(batch);
     ledger.select(batch.uses);
     detail::probe(cache, rebuilt.of(batch, RebuiltBatch::Repeats::kDropped), before, nullptr);
     cache.prefetch(rebuilt.of(batch, RebuiltBatch::Repeats::kKept), after);
     audit.take(batch, before.data(), after.data());
     if (!batch.is_measured) cache.reset_counters();
-  }
+  });
   audit.check(cache.counters().traffic);
 
   Cost cost = ledger.cost();

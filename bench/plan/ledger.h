@@ -4,15 +4,50 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
 #include "bench/plan/cost.h"
-#include "bench/plan/set_sample.h"
 #include "bench/plan/use_log.h"
 #include "embcache/detail/tables_layout.h"
 
 namespace embcache::bench::plan {
+
+// A stratified sample of a cache's sets. On skewed traffic a few sets can hold most of the misses,
+// and a plain sample that lacks them understates both the total and its own error. So sets are
+// grouped by their lookups, and a busier group is sampled at a higher rate, up to all of it.
+class SetSample {
+ public:
+  SetSample(const std::vector<std::int64_t>& lookups_by_set, const Sampling& sampling);
+
+  // The sampled sets are numbered from 0. Negative for the others.
+  std::int32_t member_of(std::uint32_t set) const { return members_[set]; }
+  std::int64_t size() const { return std::ssize(strata_of_); }
+
+  // How many sets the member stands for.
+  double weight(std::int32_t member) const { return strata_[strata_of_[member]].weight(); }
+
+  // It has every set with a lookup.
+  bool is_whole() const;
+
+  // Half the width of a 95% interval around the weighted sum of the members' values, which are
+  // multiples of about `unit`.
+  double margin(const std::function<double(std::int32_t member)>& value, double unit) const;
+
+ private:
+  struct Stratum {
+    double sets = 0;
+    double lookups = 0;
+    double sampled = 0;
+
+    double weight() const { return sets / sampled; }
+  };
+
+  std::vector<Stratum> strata_;
+  std::vector<std::int32_t> members_;    // By set.
+  std::vector<std::uint8_t> strata_of_;  // By member.
+};
 
 // Picks the uses that one replay sees, and adds up what they cost. Cold misses come from the log,
 // so they are exact even in a sample.

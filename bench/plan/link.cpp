@@ -6,14 +6,10 @@
 #include "base/input.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "bench/sweep/parameter.h"
+#include "bench/spec/commands.h"
 
 namespace embcache::bench::plan {
 namespace {
-
-// Signalling rates in one direction. PCIe is 16 lanes, less its 128b/130b coding.
-constexpr Names<double, 4> kLinks = {
-    {{{"pcie3", 15.75}, {"pcie4", 31.5}, {"pcie5", 63.0}, {"nvlink-c2c", 450.0}}}};
 
 bool is_link_rate(double gb_per_s) { return gb_per_s >= 1e-3 && gb_per_s <= 1e6; }
 
@@ -57,11 +53,9 @@ Link link_from(const std::string& text) {
   std::error_code error;
   if (!std::filesystem::exists(text, error) || std::filesystem::is_directory(text, error)) {
     refuse("--link: {} is not one of {}, a figure in GB/s, or a file", in_quotes(text),
-           link_names());
+           joined(kLinks.all()));
   }
   return {text, link_ceiling_in(text), true};
 }
-
-std::string link_names() { return joined(kLinks.all()); }
 
 }  // namespace embcache::bench::plan

@@ -14,6 +14,4 @@ struct Link {
 // From a link's name, a figure in GB/s, or the path of a GPU bench's results. Throws UsageError.
 Link link_from(const std::string& text);
 
-std::string link_names();
-
 }  // namespace embcache::bench::plan

@@ -6,53 +6,31 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "bench/flags/config.h"
 #include "bench/measure/host.h"
-#include "bench/suites/cache_choice.h"
-#include "bench/suites/parameters.h"
-#include "bench/suites/requests.h"
-#include "bench/suites/table_choice.h"
+#include "bench/run/resolve.h"
 
 namespace embcache::bench::plan {
 namespace {
 
-constexpr int kDefaultSizes = 8;
-
 // Halving from the rows in use, in whole 32-way sets so that all policies get the same slots.
 std::set<std::int64_t> default_slots(std::int64_t distinct_rows) {
   std::set<std::int64_t> slots;
-  for (int halvings = 0; halvings < kDefaultSizes; ++halvings) {
+  for (int halvings = 0; halvings < PlanSpec::kDefaultSizes; ++halvings) {
     slots.insert(32 *
                  std::max<std::int64_t>((std::min(distinct_rows, kMaxSlots) / 32) >> halvings, 1));
   }
   return slots;
 }
 
-bool gives_sizes(const Arguments& arguments) {
-  return arguments.contains("cache_load_factor") || arguments.contains("cache_sets") ||
-         arguments.contains("cache_bytes");
-}
-
-// Without sizes, each policy comes once, with one set.
-std::vector<CacheChoice> choices_in(Arguments arguments) {
-  arguments.try_emplace("policy", std::vector{curve_parameters().front().fallback});
-  for (const Parameter& parameter : curve_parameters()) {
-    const bool is_single = parameter.name == "lookahead" || parameter.name == "staging_bytes";
-    if (is_single && values_of(parameter, arguments).size() > 1) {
-      refuse("{} takes one value, not a list", flag_of(parameter.name));
-    }
-  }
-  if (!gives_sizes(arguments)) arguments["cache_sets"] = {"1"};
-  return CacheChoice::all_in(arguments);
-}
-
-// Not yet replayed.
-std::vector<Curve> curves_for(const std::vector<CacheChoice>& choices, const WorkloadShape& shape,
-                              const Plan& plan) {
+// Not yet replayed. Without sizes, each has one point of one set.
+std::vector<Curve> curves_for(const PlanSpec& spec, const WorkloadShape& shape, const Plan& plan) {
   std::vector<Curve> curves;
-  for (const CacheChoice& choice : choices) {
-    Result result = {.config = plan.config};
-    const CacheOptions options = choice.apply(plan.tables, shape, result);
-    const std::string& policy = result.config.text("policy");
+  for (CacheSpec cache : spec.caches) {
+    if (!cache.has_size()) cache.sets = 1;
+    const CacheOptions options =
+        cache_options(cache, spec.prefetch, plan.tables, {shape.max_indices, shape.indices});
+    const std::string policy = kPolicies.name_of(cache.policy);
     if (curves.empty() || curves.back().policy != policy) {
       curves.push_back({policy, ways_of(options.policy)});
     }
@@ -92,11 +70,12 @@ std::vector<Curve> optima_for(const std::vector<Curve>& curves) {
 }
 
 // What --columns or --tables called each table, or nothing if its items are not one to a table.
-std::vector<std::string> table_names(const Config& config, std::size_t tables) {
-  const char* flag = config.has("columns") ? "columns" : "tables";
-  if (!config.has(flag)) return std::vector<std::string>(tables);
+std::vector<std::string> table_names(const RequestSpec& requests, std::size_t tables) {
+  const bool has_columns = !requests.columns.empty();
+  const std::string& items = has_columns ? requests.columns : requests.tables;
+  if (items.empty()) return std::vector<std::string>(tables);
   std::vector<std::string> names;
-  for (const std::string_view item : split(config.text(flag), ',')) {
+  for (const std::string_view item : split(items, ',')) {
     const std::vector<std::string_view> ends = split(item, '-');
     const auto first = parse_number<int>(ends.front());
     const auto last = parse_number<int>(ends.back());
@@ -105,15 +84,14 @@ std::vector<std::string> table_names(const Config& config, std::size_t tables) {
       continue;
     }
     for (std::int64_t number = *first; number <= *last && names.size() <= tables; ++number) {
-      names.push_back(
-          fmt::format("{} {}", config.has("columns") ? "column" : "saved table", number));
+      names.push_back(fmt::format("{} {}", has_columns ? "column" : "saved table", number));
     }
   }
   return names.size() == tables ? names : std::vector<std::string>(tables);
 }
 
-void summarize(const UseLog& log, Plan& plan) {
-  const std::vector<std::string> names = table_names(plan.config, log.tables().size());
+void summarize(const RequestSpec& requests, const UseLog& log, Plan& plan) {
+  const std::vector<std::string> names = table_names(requests, log.tables().size());
   for (const TableUses& table : log.tables()) {
     plan.summaries.push_back({.name = names[plan.summaries.size()],
                               .lookups = table.lookups,
@@ -145,7 +123,8 @@ void replay_curves(Replayer& replayer, Plan& plan) {
       for (Point& point : curve.points) {
         points.push_back(&point);
         replays.push_back({.setup = point.setup, .is_optimum = curve.policy.empty()});
-        if (!curve.policy.empty()) point.bill = gpu_bill(plan.tables, point.setup.options);
+        if (!curve.policy.empty())
+          point.footprint = cuda_footprint(plan.tables, point.setup.options);
       }
     }
   }
@@ -159,11 +138,11 @@ void add_recommendations(Replayer& replayer, Plan& plan) {
   for (const Curve& curve : plan.curves) {
     for (const Point& point : curve.points) {
       points.push_back(point);
-      if (fbgemm_bill(plan.tables, point.setup.options)) fbgemm_points.push_back(point);
+      if (fbgemm_footprint(plan.tables, point.setup.options)) fbgemm_points.push_back(point);
     }
   }
-  const Pricing ours = [](const TablesOptions& tables, const CacheOptions& options) {
-    return std::optional(gpu_bill(tables, options));
+  const Sizer ours = [](const TablesOptions& tables, const CacheOptions& options) {
+    return std::optional(cuda_footprint(tables, options));
   };
   plan.recommendation = recommend(plan.goal, points, ours, replayer);
 
@@ -173,13 +152,11 @@ void add_recommendations(Replayer& replayer, Plan& plan) {
   };
   if (!std::ranges::all_of(fbgemm_points, is_direct)) std::erase_if(fbgemm_points, is_direct);
   if (fbgemm_points.empty()) return;
-  plan.for_fbgemm = recommend(plan.goal, fbgemm_points, fbgemm_bill, replayer);
+  plan.for_fbgemm = recommend(plan.goal, fbgemm_points, fbgemm_footprint, replayer);
 }
 
 std::string placement_of(const TableSpec& table) {
-  const auto entry = std::ranges::find(kPlacements.entries, table.placement,
-                                       [](const auto& named) { return named.value; });
-  return fmt::format("{}{}", entry->name, table.is_cached ? "+cache" : "");
+  return kPlacements.name_of(table.placement) + (table.is_cached ? "+cache" : "");
 }
 
 }  // namespace
@@ -197,11 +174,7 @@ const Cost& Plan::optimum_for(const Setup& setup) const {
 
 double Plan::load_factor(const Setup& setup) const {
   const TablesOptions cached = setup.applied_to(tables);
-  double rows = 0;
-  for (const TableSpec& table : cached.tables) {
-    rows += table.is_cached ? static_cast<double>(table.rows) : 0;
-  }
-  rows = std::max(rows, 1.0);
+  const double rows = cached_rows(cached);
   // Slots are rounded down, and then up to whole sets. This cuts digits off the highest such
   // factor.
   const double highest = std::min((static_cast<double>(setup.slots()) + 0.99) / rows, 1.0);
@@ -227,79 +200,40 @@ std::string Plan::flags_for(const Setup& setup) const {
   if (const auto cap = setup.options.max_staging_bytes) {
     flags.push_back(fmt::format("--staging-bytes {}", *cap));
   }
-  if (setup.hbm_tables.empty() && !config.has("table_placements")) return joined(flags, " ");
+  if (setup.hbm_tables.empty() && !lists_placements) return joined(flags, " ");
 
-  const std::vector<TableSpec> specs = setup.applied_to(tables).tables;
-  std::vector<std::string> runs;
-  for (std::size_t first = 0, end = 0; first < specs.size(); first = end) {
-    const std::string placement = placement_of(specs[first]);
-    while (end < specs.size() && placement_of(specs[end]) == placement) ++end;
-    runs.push_back(end - first > 1 ? fmt::format("{}x{}", end - first, placement) : placement);
-  }
-  flags.push_back("--table-placements " + joined(runs, ","));
+  std::vector<std::string> placements;
+  const TablesOptions placed = setup.applied_to(tables);
+  std::ranges::transform(placed.tables, std::back_inserter(placements), placement_of);
+  flags.push_back("--table-placements " + compact_list(placements));
   return joined(flags, " ");
 }
 
-Parameters curve_parameters() {
-  Parameters parameters = cache_parameters();
-  for (Parameter& parameter : parameters) {
-    if (parameter.name == "policy") {
-      parameter.fallback = joined(parameter.choices, ",");
-      parameter.help = "A curve for each of these";
-    } else if (parameter.name == "cache_load_factor") {
-      parameter.help = fmt::format(
-          "Slots as a share of the cached tables' rows (default: {} sizes, halving from the rows "
-          "in use)",
-          kDefaultSizes);
-    }
-  }
-  return parameters;
-}
+Plan make_plan(const PlanSpec& spec, const Link& link, const Warn& warn, const Progress& progress,
+               const RequestLog* callers_log) {
+  Plan plan = {.config = config_of(spec),
+               .lists_placements = !spec.tables.placements.empty(),
+               .link = link,
+               .goal = {spec.budget, spec.target_hit_rate, !spec.caches[0].staging_bytes}};
+  Requests requests(Requests::Use::kCounted, warn, callers_log);
+  const BatchSource source = requests.source(requests.resolve(spec, plan.config), spec.threads);
+  const WorkloadShape& shape = source.shape;
+  plan.config.set("cache_precision",
+                  kRowTypes.name_of(spec.prefetch.cache_dtype.value_or(spec.tables.dtype)));
+  plan.tables = resolve_tables(spec, shape, /*has_weights=*/false);
+  plan.batches = shape.batches - source.warmup_batches;
+  plan.curves = curves_for(spec, shape, plan);
 
-Parameters single_parameters() {
-  return concatenated(
-      {{{"budget", Kind::kBytes, "", "Recommend a setup within this much HBM, such as 8GiB", 1},
-        {"target_hit_rate", Kind::kReal, "", "Recommend the least HBM that reaches this", 0, 1},
-        {"link", Kind::kText, "pcie5",
-         fmt::format("For the estimate of link time: {}, GB/s, or a GPU bench's JSON",
-                     link_names())},
-        {"sample", Kind::kReal, "1", "Replay about this share of the sets, and state the error",
-         1e-6, 1}},
-       request_parameters("Batches run first and not counted (default: 0)"),
-       table_parameters(),
-       {threads_parameter(), cache_precision_parameter(), pipeline_depth_parameter()}});
-}
-
-Plan make_plan(const Arguments& arguments, Config config, const Link& link, const Warn& warn,
-               const Progress& progress, const RequestLog* given) {
-  const std::vector<CacheChoice> choices = choices_in(arguments);
-  Requests requests(arguments, Requests::GeneratedWarmup::kNone, warn, given);
-  const WorkloadShape shape = requests.settle(config);
-  settle_tables(config);
-  config.set_default("cache_precision", config.at("weights_precision"));
-  check_table_flags(arguments, {Job{.result = {.config = config}}});
-
-  Plan plan = {.config = config,
-               .tables = tables_of(config, shape, /*has_weights=*/false),
-               .batches = shape.batches - config.integer("warmup_batches"),
-               .link = link};
-  if (config.has("budget")) plan.goal.budget = config.integer("budget");
-  if (config.has("target_hit_rate")) plan.goal.hit_rate = config.real("target_hit_rate");
-  plan.goal.caps_staging = !arguments.contains("staging_bytes");
-  plan.curves = curves_for(choices, shape, plan);
-
-  const BatchSource source = requests.source(config);
   check_batch_fits(source);
   progress(fmt::format("reading {} indices in {} batches", shape.indices, shape.batches));
   const UseLog log(source, plan.tables);
-  summarize(log, plan);
-  if (!gives_sizes(arguments)) {
+  summarize(spec.requests, log, plan);
+  if (!spec.caches[0].has_size()) {
     for (Curve& curve : plan.curves) give_default_sizes(curve, plan.distinct_rows);
   }
   plan.optima = optima_for(plan.curves);
 
-  Replayer replayer(log, plan.tables, {config.real("sample"), config.integer("seed")},
-                    threads_of(config), progress);
+  Replayer replayer(log, plan.tables, {spec.sample, spec.requests.seed}, spec.threads, progress);
   replay_curves(replayer, plan);
   if (plan.goal.budget || plan.goal.hit_rate) add_recommendations(replayer, plan);
   return plan;

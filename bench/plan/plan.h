@@ -1,4 +1,4 @@
-// A plan, and how one is made from the flags. docs/plan.md describes each field as JSON.
+// A plan, and how one is made from a spec. docs/plan.md describes each field as JSON.
 #pragma once
 
 #include <cstdint>
@@ -8,13 +8,14 @@
 
 #include "bench/plan/link.h"
 #include "bench/plan/recommend.h"
-#include "bench/sweep/parameter.h"
+#include "bench/spec/commands.h"
+#include "bench/spec/config.h"
 #include "bench/workload/request_log.h"
 
 namespace embcache::bench::plan {
 
 struct Curve {
-  std::string policy;  // Empty for an optimum, which has no bills either.
+  std::string policy;  // Empty for an optimum, which has no footprints either.
   int ways = 0;
   std::vector<Point> points;  // By rising size.
 };
@@ -27,6 +28,7 @@ struct TableSummary {
 
 struct Plan {
   Config config;
+  bool lists_placements = false;  // In its spec.
   TablesOptions tables;
   std::vector<TableSummary> summaries;
   // These three leave out the warm-up, and the last two the tables that are not cached.
@@ -39,7 +41,7 @@ struct Plan {
   std::vector<Curve> optima;
   Goal goal;
   std::optional<Recommendation> recommendation;
-  std::optional<Recommendation> for_fbgemm;  // Among its policies, and by its bill.
+  std::optional<Recommendation> for_fbgemm;  // Among its policies, and by its footprint.
 
   double hit_rate(const Cost& cost) const { return hit_rate_of(cost.total.misses(), lookups); }
   double link_us_per_batch(const Cost& cost) const;
@@ -54,15 +56,9 @@ struct Plan {
   std::string flags_for(const Setup& setup) const;
 };
 
-// The policies and the sizes, which take lists.
-Parameters curve_parameters();
-
-// The requests, the tables and the goal, which take one value each.
-Parameters single_parameters();
-
-// `config` holds the values of single_parameters(). Throws UsageError for bad flags or input.
-// `given` is as for Requests.
-Plan make_plan(const Arguments& arguments, Config config, const Link& link, const Warn& warn,
-               const Progress& progress, const RequestLog* given = nullptr);
+// `link` is link_from(spec.link), and `callers_log` is as for Requests. Throws UsageError for bad
+// input.
+Plan make_plan(const PlanSpec& spec, const Link& link, const Warn& warn, const Progress& progress,
+               const RequestLog* callers_log = nullptr);
 
 }  // namespace embcache::bench::plan

@@ -1,6 +1,5 @@
 // The JSON, and the page that is drawn from it.
 #include "base/json.h"
-#include "bench/plan/advice.h"
 #include "bench/plan/writers.h"
 #include "bench/results/html_page.h"
 #include "bench/version.h"
@@ -25,13 +24,13 @@ Json misses_and_reads_json(const TableCost& cost) {
   return json;
 }
 
-Json bill_json(const Bill& bill) {
-  return {{"row_bytes", bill.memory.row_bytes},
-          {"metadata_bytes", bill.memory.metadata_bytes},
-          {"scratch_bytes", bill.memory.scratch_bytes},
-          {"estimated_scratch_bytes", bill.estimated_bytes},
-          {"staging_bytes", bill.memory.staging_bytes},
-          {"total_bytes", bill.memory.total()}};
+Json footprint_json(const Footprint& footprint) {
+  return {{"row_bytes", footprint.memory.row_bytes},
+          {"metadata_bytes", footprint.memory.metadata_bytes},
+          {"scratch_bytes", footprint.memory.scratch_bytes},
+          {"estimated_scratch_bytes", footprint.estimated_bytes},
+          {"staging_bytes", footprint.memory.staging_bytes},
+          {"total_bytes", footprint.memory.total()}};
 }
 
 Json size_json(const Plan& plan, const Setup& setup) {
@@ -53,9 +52,9 @@ Json point_json(const Plan& plan, const Point& point, bool is_optimum) {
     json["margin"]["host_bytes_read"] = error->host_bytes_read;
   }
   if (!is_optimum) {
-    json["memory"] = bill_json(point.bill);
-    if (const auto theirs = fbgemm_bill(plan.tables, point.setup.options)) {
-      json["fbgemm_memory"] = bill_json(*theirs);
+    json["memory"] = footprint_json(point.footprint);
+    if (const auto theirs = fbgemm_footprint(plan.tables, point.setup.options)) {
+      json["fbgemm_memory"] = footprint_json(*theirs);
     }
   }
   for (const TableCost& table : point.cost.tables) json["tables"].push_back(cost_json(table));
@@ -93,7 +92,7 @@ Json recommendation_json(const Plan& plan, const Recommendation& found) {
   json["hbm_tables"] = point.setup.hbm_tables;
   json["hbm_bytes"] = point.hbm_bytes();
   json["table_bytes"] = point.table_bytes;
-  if (has_cache) json["memory"] = bill_json(point.bill);
+  if (has_cache) json["memory"] = footprint_json(point.footprint);
   json["hit_rate"] = plan.hit_rate(point.cost);
   json["misses"] = point.cost.total.misses();
   json.update(reads_json(point.cost.total));

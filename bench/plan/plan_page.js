@@ -40,7 +40,7 @@ function draw() {
   const policies = (figure, divisor) => data.curves.map(
       (curve) => ({label: curve.policy, points: line(curve, figure, divisor)}));
   // The optimum has no metadata, so on the HBM axis it borrows the cheapest policy's.
-  const billed = (optimum) => ({points: optimum.points.map((point) => {
+  const inBytes = (optimum) => ({points: optimum.points.map((point) => {
     const totals = data.curves.filter((curve) => curve.ways === optimum.ways)
         .flatMap((curve) => curve.points).filter((other) => other.slots === point.slots)
         .map((other) => other.memory.total_bytes);
@@ -51,7 +51,7 @@ function draw() {
     ...data.optima.map((optimum) => ({
       label: `optimum, ${optimum.ways}-way`,
       isReference: true,
-      points: line(billed(optimum), figure, data.workload.batches),
+      points: line(inBytes(optimum), figure, data.workload.batches),
     })),
   ];
 
@@ -106,7 +106,7 @@ function withMargin(format, value, margin) {
 
 const hostRows = (point) =>
   withMargin(formats.whole, point.host_rows_read, point.margin?.host_rows_read);
-const billPart = (bill, part) => (point) => point[bill] ? formats.bytes(point[bill][part]) : '-';
+const memoryPart = (memory, part) => (point) => point[memory] ? formats.bytes(point[memory][part]) : '-';
 
 page.append(
     element('p', 'lead', data.headline),
@@ -131,15 +131,15 @@ page.append(
     })),
     section('HBM', pointTable({
       'Load factor': (point) => String(point.cache_load_factor),
-      'Rows': billPart('memory', 'row_bytes'),
-      'Metadata': billPart('memory', 'metadata_bytes'),
-      'Scratch': billPart('memory', 'scratch_bytes'),
-      'Staging': billPart('memory', 'staging_bytes'),
-      'Total': billPart('memory', 'total_bytes'),
-      'FBGEMM rows': billPart('fbgemm_memory', 'row_bytes'),
-      'FBGEMM metadata': billPart('fbgemm_memory', 'metadata_bytes'),
-      'FBGEMM scratch': billPart('fbgemm_memory', 'scratch_bytes'),
-      'FBGEMM total': billPart('fbgemm_memory', 'total_bytes'),
+      'Rows': memoryPart('memory', 'row_bytes'),
+      'Metadata': memoryPart('memory', 'metadata_bytes'),
+      'Scratch': memoryPart('memory', 'scratch_bytes'),
+      'Staging': memoryPart('memory', 'staging_bytes'),
+      'Total': memoryPart('memory', 'total_bytes'),
+      'FBGEMM rows': memoryPart('fbgemm_memory', 'row_bytes'),
+      'FBGEMM metadata': memoryPart('fbgemm_memory', 'metadata_bytes'),
+      'FBGEMM scratch': memoryPart('fbgemm_memory', 'scratch_bytes'),
+      'FBGEMM total': memoryPart('fbgemm_memory', 'total_bytes'),
     })),
     tableList,
     section('Notes', ...data.notes.map((note) => element('p', 'quiet', note))));

@@ -2,13 +2,103 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <tuple>
 
-#include "bench/plan/hbm_tables.h"
-#include "bench/suites/cache_choice.h"
+#include "bench/spec/cache.h"
 
 namespace embcache::bench::plan {
 namespace {
+
+constexpr std::size_t kListsPerGoal = 3;
+
+struct Move {
+  int table;
+  double saving;  // Misses for a target, and host bytes for a budget.
+  double extra_bytes;
+};
+
+struct Forecast {
+  std::vector<int> hbm_tables;
+  double loss;  // HBM for a target, and host bytes for a budget.
+};
+
+std::optional<Forecast> forecast_from(const Point& point, const Goal& goal,
+                                      const TablesOptions& tables, std::int64_t lookups) {
+  const double slot_bytes = static_cast<double>(point.footprint.memory.row_bytes) /
+                            static_cast<double>(point.setup.slots());
+  auto hbm = static_cast<double>(point.hbm_bytes() - point.footprint.memory.row_bytes);
+  double left = 0;
+  std::vector<Move> moves;
+  for (int t = 0; t < std::ssize(tables.tables); ++t) {
+    if (!tables.tables[t].is_cached) continue;
+    const TableCost& cost = point.cost.tables[t];
+    const double held = slot_bytes * static_cast<double>(point.cost.resident[t]);
+    const bool is_paid_for = tables.tables[t].placement == Placement::kDevice;
+    moves.push_back({t, static_cast<double>(goal.hit_rate ? cost.misses() : cost.host_bytes_read),
+                     static_cast<double>(is_paid_for ? 0 : weight_bytes(tables, t)) - held});
+    hbm += held;
+    left += moves.back().saving;
+  }
+  std::ranges::stable_sort(moves, {}, [](const Move& move) {
+    return move.extra_bytes <= 0 ? move.extra_bytes : move.extra_bytes / (move.saving + 1e-9);
+  });
+
+  const auto budget = static_cast<double>(goal.budget.value_or(SIZE_MAX));
+  const double allowed = (1 - goal.hit_rate.value_or(1)) * static_cast<double>(lookups);
+  std::vector<int> kept;
+  for (const Move& move : moves) {
+    const bool is_useful = move.saving > 0 && left > allowed && hbm + move.extra_bytes <= budget;
+    if (move.extra_bytes > 0 && !is_useful) continue;
+    kept.push_back(move.table);
+    hbm += move.extra_bytes;
+    left -= move.saving;
+  }
+  if (kept.empty() || kept.size() == moves.size() || hbm > budget ||
+      (goal.hit_rate && left > allowed)) {
+    return std::nullopt;
+  }
+  std::ranges::sort(kept);
+  return Forecast{kept, goal.hit_rate ? hbm : left};
+}
+
+// As if its cache held nothing, which is where a budget below every point starts from.
+Point emptied(Point point, const TablesOptions& tables, const UseLog& log) {
+  for (std::size_t t = 0; t < tables.tables.size(); ++t) {
+    const std::int64_t lookups = log.tables()[t].lookups;
+    const auto width = static_cast<std::int64_t>(row_bytes(tables.dtype, tables.tables[t].dim));
+    point.cost.tables[t] = {.capacity_misses = lookups, .host_bytes_read = lookups * width};
+    point.cost.resident[t] = 0;
+  }
+  return point;
+}
+
+// A few promising lists of tables to keep wholly in HBM, for a replay to judge. None is empty, and
+// each leaves a table to cache. `points` have every table cached.
+//
+// A point says how much of the cache each table held, and what it still cost. Moving a table to HBM
+// frees the first and saves the second, while the others carry on about as they were. So each point
+// poses a knapsack problem, and the best greedy answers over all points are worth a replay.
+std::vector<std::vector<int>> promising_hbm_tables(const Goal& goal,
+                                                   const std::vector<Point>& points,
+                                                   const TablesOptions& tables, const UseLog& log) {
+  if (points.empty()) return {};
+  std::multimap<double, std::vector<int>> by_loss;
+  const auto consider = [&](const Point& point) {
+    if (auto forecast = forecast_from(point, goal, tables, log.lookups())) {
+      by_loss.emplace(forecast->loss, std::move(forecast->hbm_tables));
+    }
+  };
+  std::ranges::for_each(points, consider);
+  consider(emptied(*std::ranges::min_element(points, {}, &Point::hbm_bytes), tables, log));
+
+  std::vector<std::vector<int>> lists;
+  for (const auto& [loss, list] : by_loss) {
+    if (lists.size() == kListsPerGoal) break;
+    if (std::ranges::find(lists, list) == lists.end()) lists.push_back(list);
+  }
+  return lists;
+}
 
 // A target's HBM is found to within this factor.
 constexpr double kResolution = 1.01;
@@ -18,10 +108,10 @@ constexpr std::int64_t kMostSlotsPerUsedRow = 16;
 // A contender is a setup whose size is still open.
 class Search {
  public:
-  Search(const Goal& goal, const std::vector<Point>& curves, Pricing pricing, Replayer& replayer,
+  Search(const Goal& goal, const std::vector<Point>& curves, Sizer sizer, Replayer& replayer,
          bool is_exact)
       : goal_(goal),
-        pricing_(pricing),
+        sizer_(sizer),
         replayer_(replayer),
         tables_(replayer.tables()),
         is_exact_(is_exact) {
@@ -29,7 +119,7 @@ class Search {
       if (policies_.empty() || policies_.back().policy != point.setup.policy) {
         policies_.push_back(point.setup);
       }
-      if (std::optional<Point> again = priced(point.setup)) {
+      if (std::optional<Point> again = sized(point.setup)) {
         again->cost = point.cost;
         known_.push_back(*again);
       }
@@ -42,7 +132,7 @@ class Search {
     for (Setup smallest : policies_) {
       smallest.options.sets = 1;
       cap_staging(smallest, 0);
-      if (const auto point = priced(smallest)) {
+      if (const auto point = sized(smallest)) {
         least_bytes = std::min(least_bytes, point->hbm_bytes());
       }
     }
@@ -70,11 +160,11 @@ class Search {
   }
 
  private:
-  std::optional<Point> priced(const Setup& setup) const {
+  std::optional<Point> sized(const Setup& setup) const {
     const TablesOptions tables = setup.applied_to(tables_);
-    const std::optional<Bill> bill = pricing_(tables, setup.options);
-    if (!bill) return std::nullopt;
-    return Point{.setup = setup, .bill = *bill, .table_bytes = hbm_weight_bytes(tables)};
+    const std::optional<Footprint> footprint = sizer_(tables, setup.options);
+    if (!footprint) return std::nullopt;
+    return Point{.setup = setup, .footprint = *footprint, .table_bytes = hbm_weight_bytes(tables)};
   }
 
   Point without_cache() const {
@@ -108,7 +198,7 @@ class Search {
     std::optional<Point> largest;
     for (std::int64_t least = 1; least <= most;) {
       setup.options.sets = least + (most - least) / 2;
-      std::optional<Point> point = priced(setup);
+      std::optional<Point> point = sized(setup);
       if (point && point->hbm_bytes() <= bytes) {
         largest = std::move(point);
         least = setup.options.sets + 1;
@@ -197,7 +287,7 @@ class Search {
   }
 
   Goal goal_;
-  Pricing pricing_;
+  Sizer sizer_;
   Replayer& replayer_;
   const TablesOptions& tables_;
   bool is_exact_;
@@ -208,12 +298,12 @@ class Search {
 
 }  // namespace
 
-Recommendation recommend(const Goal& goal, const std::vector<Point>& curves, Pricing pricing,
+Recommendation recommend(const Goal& goal, const std::vector<Point>& curves, Sizer sizer,
                          Replayer& replayer) {
-  Recommendation found = Search(goal, curves, pricing, replayer, /*is_exact=*/false).run();
+  Recommendation found = Search(goal, curves, sizer, replayer, /*is_exact=*/false).run();
   if (found.meets_goal) return found;
   // A sample may have misled the search. Without one, this repeats no replay.
-  return Search(goal, curves, pricing, replayer, /*is_exact=*/true).run();
+  return Search(goal, curves, sizer, replayer, /*is_exact=*/true).run();
 }
 
 }  // namespace embcache::bench::plan

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "bench/plan/bill.h"
+#include "bench/plan/footprint.h"
 #include "bench/plan/replayer.h"
 
 namespace embcache::bench::plan {
@@ -17,14 +17,14 @@ struct Goal {
   bool caps_staging = true;  // At a share of the HBM, as under --cache-bytes.
 };
 
-// A setup that has been replayed and billed.
+// A setup that has been replayed, with its memory footprint.
 struct Point {
   Setup setup;
   Cost cost;
-  Bill bill;
+  Footprint footprint;
   std::size_t table_bytes = 0;  // Of the weights in HBM.
 
-  std::size_t hbm_bytes() const { return bill.memory.total() + table_bytes; }
+  std::size_t hbm_bytes() const { return footprint.memory.total() + table_bytes; }
 };
 
 struct Recommendation {
@@ -35,10 +35,10 @@ struct Recommendation {
 };
 
 // Empty for a cache that cannot be had.
-using Pricing = std::optional<Bill> (*)(const TablesOptions&, const CacheOptions&);
+using Sizer = std::optional<Footprint> (*)(const TablesOptions&, const CacheOptions&);
 
 // Chooses among the policies of `curves`, which are points with every table cached.
-Recommendation recommend(const Goal& goal, const std::vector<Point>& curves, Pricing pricing,
+Recommendation recommend(const Goal& goal, const std::vector<Point>& curves, Sizer sizer,
                          Replayer& replayer);
 
 // Lookups of tables that are kept in HBM count as hits.

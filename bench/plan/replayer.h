@@ -2,13 +2,13 @@
 
 #include <embcache/cache.h>
 
-#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "bench/plan/cost.h"
 #include "bench/plan/use_log.h"
+#include "bench/run/job.h"
 
 namespace embcache::bench::plan {
 
@@ -27,8 +27,6 @@ struct Replay {
   bool is_optimum = false;  // Over the setup's sets.
   bool is_exact = false;    // Whatever the sampling.
 };
-
-using Progress = std::function<void(const std::string& line)>;
 
 // Runs replays side by side, as many as the threads and the memory allow, and each only once.
 class Replayer {

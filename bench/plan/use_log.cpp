@@ -1,12 +1,185 @@
 #include "bench/plan/use_log.h"
 
+#include <embcache/buffer.h>
+#include <embcache/tables.h>
+
 #include <algorithm>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "base/error.h"
-#include "bench/plan/row_history.h"
+#include "base/text.h"
+#include "bench/measure/host.h"
+#include "embcache/detail/memory_prefetch.h"
+#include "embcache/detail/tables_layout.h"
 
 namespace embcache::bench::plan {
 namespace {
+
+// When each row was last used, and how many rows have been used since.
+class RowHistory {
+ public:
+  explicit RowHistory(const TablesOptions& tables);
+
+  // Fills in the uses of `batch`, whose number is above those before it.
+  void take(const HostBatch& requests, UseBatch& batch);
+
+  void list_rows(std::vector<TableUses>& tables) const;
+
+ private:
+  // An epoch is a batch that may still be some row's last. They count from 1.
+  struct Entry {
+    std::uint64_t tag;  // The key plus 1, or 0 for a free entry.
+    std::int64_t lookups;
+    std::int32_t epoch;
+    std::int32_t use;  // Its place among that batch's uses.
+  };
+
+  void take_table(int table, std::span<const std::int64_t> rows, UseBatch& batch);
+  Entry* home_of(std::uint64_t tag) const;
+  Entry& entry_for(std::uint64_t tag) const;
+  void grow();
+
+  void add_epoch(std::int32_t batch);
+  void add_rows(std::size_t epoch, std::int64_t rows);
+  std::int64_t rows_before(std::size_t epoch) const;
+  void drop_empty_epochs();
+
+  detail::TablesLayout layout_;
+  // An open hash table, which can be prefetched into and sits on huge pages.
+  Buffer memory_;
+  std::span<Entry> entries_;
+  std::int64_t rows_ = 0;
+  std::vector<std::int32_t> epoch_batches_ = {kNeverUsed};
+  std::vector<std::int64_t> epoch_rows_ = {0};  // A Fenwick tree of the rows last used in each.
+};
+
+RowHistory::RowHistory(const TablesOptions& tables) : layout_(tables) { grow(); }
+
+void RowHistory::take(const HostBatch& requests, UseBatch& batch) {
+  // Each row keeps one epoch in use, so this bounds them by the rows and not by the batches.
+  if (epoch_batches_.size() > entries_.size()) drop_empty_epochs();
+  add_epoch(batch.number);
+  const std::int64_t known_rows = rows_;
+
+  batch.uses.clear();
+  const std::int64_t samples = requests.samples(layout_.tables.size());
+  for (int t = 0; t < layout_.view.count; ++t) {
+    if (!layout_.tables[t].is_cached) continue;
+    const std::int64_t begin = requests.offsets[t * samples];
+    const std::int64_t end = requests.offsets[(t + 1) * samples];
+    take_table(t, std::span(requests.indices).subspan(begin, end - begin), batch);
+  }
+
+  // So far `last_batch` holds an epoch. No row leaves its epoch until every distance is known.
+  for (Use& use : batch.uses) {
+    if (use.last_batch == 0) continue;
+    use.distance = std::min<std::int64_t>(known_rows - rows_before(use.last_batch), UINT32_MAX);
+  }
+  for (Use& use : batch.uses) {
+    if (use.last_batch != 0) add_rows(use.last_batch, -1);
+    use.last_batch = epoch_batches_[use.last_batch];
+  }
+  add_rows(epoch_batches_.size() - 1, std::ssize(batch.uses));
+}
+
+void RowHistory::take_table(int table, std::span<const std::int64_t> rows, UseBatch& batch) {
+  constexpr std::size_t kAhead = 16;
+  const detail::TableView view = layout_.tables[table];
+  const auto first_tag = static_cast<std::uint64_t>(view.first_key) + 1;
+  const auto epoch = static_cast<std::int32_t>(epoch_batches_.size() - 1);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (i + kAhead < rows.size()) {
+      detail::cpu::prefetch_bytes(home_of(first_tag + rows[i + kAhead]), 2 * sizeof(Entry));
+    }
+    if (!view.holds(rows[i])) continue;
+    Entry& entry = entry_for(first_tag + rows[i]);
+    entry.lookups += batch.is_measured ? 1 : 0;
+    if (entry.epoch == epoch) {
+      ++batch.uses[entry.use].lookups;
+      continue;
+    }
+    entry.use = static_cast<std::int32_t>(batch.uses.size());
+    batch.uses.push_back({rows[i], table, 1, std::exchange(entry.epoch, epoch), 0});
+    if (entry.tag != 0) continue;
+    entry.tag = first_tag + rows[i];
+    if (++rows_ > std::ssize(entries_) / 4 * 3) grow();
+  }
+}
+
+RowHistory::Entry* RowHistory::home_of(std::uint64_t tag) const {
+  return &entries_[detail::mix(tag) & (entries_.size() - 1)];
+}
+
+RowHistory::Entry& RowHistory::entry_for(std::uint64_t tag) const {
+  Entry* entry = home_of(tag);
+  while (entry->tag != tag && entry->tag != 0) {
+    entry = entry == &entries_.back() ? entries_.data() : entry + 1;
+  }
+  return *entry;
+}
+
+void RowHistory::grow() {
+  constexpr std::size_t kFewestEntries = 64;
+  constexpr std::size_t kUncheckedBytes = 1 << 24;
+  const std::size_t bytes = std::max(2 * entries_.size(), kFewestEntries) * sizeof(Entry);
+  if (bytes > kUncheckedBytes && bytes > available_host_bytes()) {
+    refuse(
+        "the requests use over {} distinct rows, and the {} of memory that more would need is not "
+        "available; shorten them with --iters",
+        rows_, byte_size(bytes));
+  }
+  const Buffer old_memory = std::exchange(memory_, Buffer(Device(), Placement::kHost, bytes));
+  const std::span<const Entry> old = std::exchange(entries_, memory_.as<Entry>());
+  std::ranges::fill(entries_, Entry());
+  for (const Entry& entry : old) {
+    if (entry.tag != 0) entry_for(entry.tag) = entry;
+  }
+}
+
+void RowHistory::list_rows(std::vector<TableUses>& tables) const {
+  const auto first_key_of = [&](int table) { return layout_.tables[table].first_key; };
+  for (const Entry& entry : entries_) {
+    if (entry.tag == 0) continue;
+    const auto key = static_cast<std::int64_t>(entry.tag - 1);
+    const int table = detail::range_holding(key, layout_.view.count, first_key_of);
+    tables[table].rows.push_back({key - first_key_of(table), entry.lookups});
+  }
+}
+
+void RowHistory::add_epoch(std::int32_t batch) {
+  const std::size_t epoch = epoch_batches_.size();
+  epoch_batches_.push_back(batch);
+  epoch_rows_.push_back(rows_before(epoch) - rows_before((epoch & (epoch - 1)) + 1));
+}
+
+void RowHistory::add_rows(std::size_t epoch, std::int64_t rows) {
+  for (; epoch < epoch_rows_.size(); epoch += epoch & -epoch) epoch_rows_[epoch] += rows;
+}
+
+std::int64_t RowHistory::rows_before(std::size_t epoch) const {
+  std::int64_t sum = 0;
+  for (--epoch; epoch > 0; epoch &= epoch - 1) sum += epoch_rows_[epoch];
+  return sum;
+}
+
+void RowHistory::drop_empty_epochs() {
+  std::vector<std::int32_t> rows(epoch_batches_.size());
+  for (const Entry& entry : entries_) rows[entry.epoch] += entry.tag != 0 ? 1 : 0;
+
+  const std::vector<std::int32_t> batches = std::exchange(epoch_batches_, {kNeverUsed});
+  epoch_rows_ = {0};
+  std::vector<std::int32_t> renumbered(batches.size());
+  for (std::size_t epoch = 1; epoch < batches.size(); ++epoch) {
+    if (rows[epoch] == 0) continue;
+    renumbered[epoch] = static_cast<std::int32_t>(epoch_batches_.size());
+    add_epoch(batches[epoch]);
+    add_rows(renumbered[epoch], rows[epoch]);
+  }
+  for (Entry& entry : entries_) entry.epoch = renumbered[entry.epoch];
+}
 
 // Smaller pieces of the file go through a buffer of this size.
 constexpr std::int64_t kBufferBytes = 1 << 16;
@@ -44,6 +217,7 @@ UseLog::UseLog(const BatchSource& source, const TablesOptions& tables)
       table.cold_rows += use.last_batch == kNeverUsed ? 1 : 0;
     }
   }
+  batches_ = batch.number;
   write(pending);
   history.list_rows(tables_);
 }

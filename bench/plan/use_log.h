@@ -50,6 +50,7 @@ class UseLog {
   UseLog(const BatchSource& source, const TablesOptions& tables);
 
   const std::vector<TableUses>& tables() const { return tables_; }
+  std::int64_t batches() const { return batches_; }  // With the warm-up.
   std::int64_t lookups() const;
   std::int64_t distinct_rows() const;
   std::int64_t most_uses() const { return most_uses_; }  // In one batch.
@@ -77,6 +78,7 @@ class UseLog {
 
   TempFile file_;
   std::int64_t file_bytes_ = 0;
+  std::int64_t batches_ = 0;
   std::int64_t warmup_batches_;
   std::int64_t most_uses_ = 0;
   std::vector<TableUses> tables_;

@@ -1,10 +1,27 @@
+// What a plan says: on the terminal, as JSON and on a page.
 #pragma once
 
 #include <ostream>
+#include <string>
+#include <vector>
 
 #include "bench/plan/plan.h"
 
 namespace embcache::bench::plan {
+
+struct Advice {
+  std::string heading;
+  std::vector<std::pair<std::string /*label*/, std::string /*text*/>> facts;
+};
+
+// The workload, in one line.
+std::string headline_of(const Plan& plan);
+
+// For embcache and for FBGEMM, if the plan has a goal.
+std::vector<Advice> advice_of(const Plan& plan);
+
+// What the figures leave out, and which are estimates.
+std::vector<std::string> notes_of(const Plan& plan);
 
 void write_plan_text(const Plan& plan, std::ostream& out);
 void write_plan_json(const Plan& plan, std::ostream& out);

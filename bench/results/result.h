@@ -3,6 +3,7 @@
 
 #include <embcache/cache.h>
 #include <embcache/counters.h>
+
 #include <array>
 #include <cstdint>
 #include <map>
@@ -10,7 +11,8 @@
 #include <string>
 #include <utility>
 #include <vector>
-#include "bench/sweep/config.h"
+
+#include "bench/spec/config.h"
 
 namespace embcache::bench {
 

@@ -12,7 +12,7 @@
 
 namespace embcache::bench {
 
-std::string flat_name(std::string_view name) {
+std::string flat_name(std::string_view name, bool needs_hash) {
   constexpr std::size_t kLongest = 200;
   std::string flat;
   std::uint64_t hash = 0;
@@ -20,14 +20,16 @@ std::string flat_name(std::string_view name) {
     const auto code = static_cast<unsigned char>(letter);
     const bool is_safe = std::isalnum(code) != 0 || letter == '.' || letter == '-';
     flat += is_safe ? letter : letter == ':' ? '-' : '_';
+    needs_hash |= code > 0x7F;
     hash = detail::mix(hash + code);
   }
-  return flat.size() <= kLongest ? flat : fmt::format("{}_{:016x}", flat.substr(0, kLongest), hash);
+  if (!needs_hash && flat.size() <= kLongest) return flat;
+  return fmt::format("{}_{:016x}", flat.substr(0, kLongest), hash);
 }
 
 std::string expand_trace_url(const std::string& url, const TraceLabels& labels) {
   fmt::dynamic_format_arg_store<fmt::format_context> values;
-  values.push_back(fmt::arg("name", flat_name(labels.name)));
+  values.push_back(fmt::arg("name", flat_name(labels.name, labels.needs_hash)));
   values.push_back(fmt::arg("phase", labels.phase));
   values.push_back(fmt::arg("ospid", getpid()));
   if (!labels.tbe_type.empty()) values.push_back(fmt::arg("tbe_type", labels.tbe_type));

@@ -3,49 +3,60 @@
 
 #include <embcache/cache.h>
 
+#include <functional>
+#include <memory>
 #include <optional>
+#include <string_view>
 #include <tuple>
-#include <utility>
 
-#include "bench/suites/requests.h"
-#include "bench/suites/suite.h"
-#include "bench/suites/weights.h"
+#include "bench/run/resolve.h"
+#include "bench/run/trial.h"
+#include "bench/suites/reference.h"
 
 namespace embcache::bench {
 
-// Everything that changes the inputs, slowest first, and how they are timed.
-Parameters input_parameters();
-Parameter miss_rate_parameter();
+// A configuration of `bench cache` or `bench stages`, while it is planned.
+struct CacheCase {
+  Result result;
+  ResolvedRequests requests;
+  WorkloadShape shape;
+  TablesOptions tables;
+  std::optional<CacheOptions> cache;
+  bool trains = false;
+};
 
-class CacheInputs {
+class CacheInputs : public std::enable_shared_from_this<CacheInputs> {
  public:
-  CacheInputs(const Arguments& arguments, const Warn& warn)
-      : requests_(arguments, Requests::GeneratedWarmup::kAsLongAsMeasured, warn) {}
-
-  // Settles the requests and the tables.
-  WorkloadShape settle(Config& config);
-
-  // The host and device memory of the inputs, and of the cache if there is one.
-  static MemoryNeed bill(const Machine& machine, const Config& config, const WorkloadShape& shape,
-                         const TablesOptions& tables, const std::optional<CacheOptions>& cache,
-                         std::size_t output_bytes);
-
+  // The weights are as they were filled, even if the last trial trained.
   struct Ready {
     const Workload& workload;
     const Weights& weights;
   };
-  // Good until the next call. The weights are as they were filled, even if the last user trained.
-  Ready get(const Device& device, const TablesOptions& tables,
-            const std::optional<CacheOptions>& cache, bool will_train, Result& result);
+  using MakeTrial = std::function<std::unique_ptr<Trial>(const Ready&, const Machine&)>;
 
-  // Frees the requests and the weights, which `get` then makes again.
-  void release();
+  explicit CacheInputs(const Warn& warn) : requests_(Requests::Use::kTimed, warn) {}
+
+  // With the requests and the tables, but no cache yet.
+  CacheCase resolve(const TimedCacheSpec& spec, Config config, bool has_weights);
+
+  // Adds the inputs, the cache and the output to the memory that the result already lists.
+  Job job_for(std::string_view command, const TimedCacheSpec& spec, CacheCase planned,
+              std::size_t output_bytes, const Machine& machine, MakeTrial make_trial);
 
  private:
+  // What decides which lookups miss.
+  using MissesKey = std::tuple<ResolvedRequests, std::vector<TableSpec>, DType, Policy,
+                               std::int64_t /*sets*/, std::optional<std::size_t> /*staging*/,
+                               std::optional<DType>, int /*depth*/, double, std::int64_t /*seed*/>;
   using WeightsKey = std::tuple<TablesOptions, std::int64_t /*seed*/, int /*threads*/>;
 
+  // Good until the next call.
+  Ready get(const CacheCase& planned, std::optional<double> miss_rate, std::int64_t seed,
+            const Device& device);
+  void release();
+
   Requests requests_;
-  KeepLast<Config, Workload> with_misses_;
+  KeepLast<MissesKey, Workload> with_misses_;
   KeepLast<WeightsKey, Weights> weights_;
   bool are_weights_trained_ = false;
 };

@@ -4,16 +4,36 @@
 #include <embcache/optimizer.h>
 #include <embcache/side_stream.h>
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "bench/suites/step_choice.h"
+#include "bench/measure/gpu.h"
+#include "bench/run/resolve.h"
 #include "bench/workload/dense_inputs.h"
+#include "bench/workload/device_indices.h"
 #include "profiling/record/scope.h"
 
 namespace embcache::bench {
+
+struct StepOptions {
+  std::optional<CacheOptions> cache;
+  std::optional<OptimizerOptions> optimizer;
+  DType output_type = DType::kFp32;
+  Pooling pooling = Pooling::kSum;
+  bool is_weighted = false;
+  std::int64_t dense_pieces = 0;
+  bool replays_graph = false;
+  bool is_int64 = true;
+  std::int64_t max_indices = 0;
+  std::int64_t max_samples = 0;
+  std::int64_t seed = 0;
+
+  int depth() const { return cache ? cache->pipeline_depth : 0; }
+  int lookahead() const { return cache ? announced_ahead(*cache) : 0; }
+};
 
 class Step {
  public:
@@ -66,6 +86,37 @@ class Step {
   std::optional<Cache> cache_;
   std::optional<Optimizer> optimizer_;
   std::optional<SideStream> side_;
+};
+
+// A Step, captured once over fixed buffers of the largest size. Each batch is copied into them.
+class GraphStep {
+ public:
+  // `slots` holds the slots of a whole window.
+  GraphStep(Step& step, const StepOptions& options, const Tables& tables, const Workload& workload,
+            std::span<std::int32_t> slots, const Gpu& gpu);
+
+  static std::size_t device_bytes(const StepOptions& options, const WorkloadShape& shape);
+
+  Step::Window window() const { return window_; }
+
+  // Loads the window that starts at batch `first`. Past the last batch it holds empty ones, which
+  // change and count nothing.
+  void load(const DeviceIndices& indices, std::int64_t first) const;
+
+  void launch() const { graph_->launch(); }
+
+ private:
+  void load_part(std::size_t part, const DeviceIndices& indices, std::int64_t batch) const;
+
+  Device device_;
+  Stream stream_;
+  std::int64_t batches_;
+  int lookahead_;
+  DeviceIndices full_offsets_;
+  Buffer indices_;
+  Buffer offsets_;
+  std::vector<Step::Entry> window_;
+  std::unique_ptr<Graph> graph_;
 };
 
 }  // namespace embcache::bench

@@ -99,8 +99,10 @@ std::int64_t RequestLog::indices_in(std::int64_t batch_size, std::int64_t first,
 WorkloadShape RequestLog::shape(std::int64_t batch_size, std::int64_t batches) const {
   const std::int64_t tables = std::ssize(store_->table_rows());
   WorkloadShape shape = {.table_rows = store_->table_rows(), .batches = batches};
-  for (std::int64_t step = 0; step < batches; ++step) {
-    const std::int64_t batch = step % batch_count(batch_size);
+  // Every epoch is the same, so each batch is looked at once.
+  const std::int64_t count = batch_count(batch_size);
+  for (std::int64_t batch = 0; batch < std::min(batches, count); ++batch) {
+    const std::int64_t times = detail::ceil_div(batches - batch, count);
     const std::int64_t indices = indices_in(batch_size, batch, batch + 1);
     const std::int64_t samples =
         first_sample(batch_size, batch + 1) - first_sample(batch_size, batch);
@@ -108,8 +110,8 @@ WorkloadShape RequestLog::shape(std::int64_t batch_size, std::int64_t batches) c
       refuse("a batch of {} samples has more than the {} {} that it can hold; lower --batch-size",
              samples, kMaxIndices, indices > kMaxIndices ? "indices" : "bags");
     }
-    shape.indices += indices;
-    shape.offsets += samples * tables + 1;
+    shape.indices += times * indices;
+    shape.offsets += times * (samples * tables + 1);
     shape.max_indices = std::max(shape.max_indices, indices);
     shape.max_samples = std::max(shape.max_samples, samples);
   }

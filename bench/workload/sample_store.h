@@ -1,16 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/error.h"
+#include "bench/spec/requests.h"
 #include "bench/workload/workload.h"
 
 namespace embcache::bench {
-
-enum class IdMap { kDense, kRaw, kMod };
 
 struct LogOptions {
   std::vector<std::string> files;  // In the order in which they are read.
@@ -24,8 +23,6 @@ struct LogOptions {
   std::int64_t saved_tables = 0;     // For tensor files that do not say how many they have.
   std::string encoding;  // Of text without a byte-order mark, as iconv names it. Empty for UTF-8.
 };
-
-using Warn = std::function<void(const std::string&)>;
 
 // The samples of some request files, checked and mapped to rows, and kept on disk. Any number of
 // threads may read them at once.

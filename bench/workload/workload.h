@@ -26,7 +26,7 @@ struct HostBatch {
 // Bags of one size, with every index still 0.
 HostBatch equal_bags(std::int64_t bags, std::int64_t bag_size);
 
-// What is known of a workload before it is built: enough to size a cache and to bill memory.
+// What is known of a workload before it is built: enough to size a cache and to count memory.
 struct WorkloadShape {
   std::vector<std::int64_t> table_rows;
   std::int64_t batches = 0;

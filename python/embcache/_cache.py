@@ -65,7 +65,7 @@ class CacheBase(ABC, Generic[OwnArray]):
     ) -> None:
         """Each table is (rows, dim), which starts as zeros, or a 2-D array to copy.
 
-        `policy` is direct, lru, lfu, adaptive or lookahead. One of `cache_load_factor` (0.2 by
+        `policy` is any that `embcache replay --help` lists. One of `cache_load_factor` (0.2 by
         default), `cache_sets` and `cache_bytes` gives the size. `max_indices` is the most indices
         that a batch may have. The other options mean what the flags of `embcache bench cache` do.
         """
@@ -106,7 +106,7 @@ class CacheBase(ABC, Generic[OwnArray]):
             self._core = _core.CachedTables(
                 _arrays.ordinal_of(self._device), self._shapes, _options.spelled(options)
             )
-        if str(policy).lower() == "lookahead" and self.lookahead == 0:
+        if self._core.looks_ahead() and self.lookahead == 0:
             warnings.warn(
                 f"the cap on staging leaves no room to look ahead at max_indices={max_indices}; "
                 "lower that, or raise staging_bytes",

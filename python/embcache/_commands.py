@@ -56,17 +56,18 @@ def plan(
     num_tables: int | None = None,
     **options: Any,
 ) -> Json:
-    """Miss curves, memory bills and a recommendation. Returns what `embcache plan` writes.
+    """Miss curves, memory footprints and a recommendation. Returns what `embcache plan` writes.
 
     It takes what `replay` does, and `budget`, `target_hit_rate`, `link`, `sample` and `html`.
     """
     _refuse_unknown("plan", options, _PLAN_OPTIONS)
     with _options.keyword_errors():
         spelled = _options.spelled(options)
-        _core.check_plan_options(spelled)
+        page = dict(spelled).get("html", b"")
+        _core.check_plan_options(spelled, page)
     spool, read_options = _spool(batches, columns, table_rows, num_tables, spelled)
     with _options.keyword_errors():
-        made: Json = json.loads(_core.plan(spool, read_options))
+        made: Json = json.loads(_core.plan(spool, read_options, page))
     return made
 
 

@@ -1,4 +1,4 @@
-"""Keyword arguments, checked here or spelled as the program's flags for the C++ side to check."""
+"""Keyword arguments, checked here or spelled out for the C++ side to make a spec of."""
 
 from __future__ import annotations
 

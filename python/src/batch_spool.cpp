@@ -6,10 +6,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "bench/cli/arguments.h"
 #include "bench/measure/host.h"
-#include "bench/suites/requests.h"
-#include "bench/sweep/table_list.h"
+#include "bench/spec/table_list.h"
 #include "bench/workload/tensors/block_spool.h"
 #include "bench/workload/tensors/row_mapper.h"
 #include "python/src/host_indices.h"
@@ -18,18 +16,18 @@ namespace embcache::python {
 
 class BatchSpool::Store final : public bench::SampleStore {
  public:
-  explicit Store(const bench::Config& config)
-      : id_map_(config.has("id_map") ? bench::kIdMaps[config.text("id_map")] : bench::IdMap::kRaw),
+  explicit Store(const bench::RequestSpec& requests)
+      : id_map_(requests.id_map.value_or(bench::IdMap::kRaw)),
         budget_(bench::available_host_bytes()),
-        table_rows_(config.integer("num_tables")),
+        table_rows_(requests.num_tables),
         blocks_(std::ssize(table_rows_)) {
-    if (!config.has("table_rows")) {
+    if (requests.table_rows.empty()) {
       if (id_map_ == bench::IdMap::kMod) refuse("--id-map mod needs --table-rows");
       mappers_.assign(table_rows_.size(), {id_map_, std::nullopt, budget_});
       return;
     }
-    for (const std::int64_t rows : bench::table_integers("table_rows", config.text("table_rows"),
-                                                         table_rows_.size(), 1, 0x1p62)) {
+    for (const std::int64_t rows :
+         bench::table_integers("table_rows", requests.table_rows, table_rows_.size(), 1, 0x1p62)) {
       mappers_.emplace_back(id_map_, rows, budget_);
     }
   }
@@ -86,14 +84,8 @@ class BatchSpool::Store final : public bench::SampleStore {
   Poll poll_;
 };
 
-BatchSpool::BatchSpool(const bench::Arguments& arguments) {
-  bench::Parameters parameters = bench::request_parameters("");
-  std::erase_if(parameters, [](const bench::Parameter& parameter) {
-    return parameter.name != "num_tables" && parameter.name != "id_map" &&
-           parameter.name != "table_rows";
-  });
-  store_ = std::make_unique<Store>(bench::single_values(parameters, arguments));
-}
+BatchSpool::BatchSpool(const bench::RequestSpec& requests)
+    : store_(std::make_unique<Store>(requests)) {}
 
 BatchSpool::BatchSpool(BatchSpool&&) noexcept = default;
 BatchSpool& BatchSpool::operator=(BatchSpool&&) noexcept = default;

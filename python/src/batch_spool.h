@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "bench/sweep/parameter.h"
+#include "bench/spec/requests.h"
 #include "bench/workload/request_log.h"
 
 namespace embcache::python {
@@ -17,8 +17,8 @@ using Poll = std::function<void()>;
 // Takes batches once, and keeps them on disk as a log that can be read any number of times.
 class BatchSpool {
  public:
-  // `arguments` has num_tables, and may have id_map and table_rows.
-  explicit BatchSpool(const bench::Arguments& arguments);
+  // Goes by the num_tables, id_map and table_rows of `requests`.
+  explicit BatchSpool(const bench::RequestSpec& requests);
   BatchSpool(BatchSpool&&) noexcept;
   BatchSpool& operator=(BatchSpool&&) noexcept;
   ~BatchSpool();

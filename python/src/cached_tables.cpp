@@ -6,10 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "bench/cli/arguments.h"
 #include "bench/measure/host.h"
-#include "bench/suites/cache_choice.h"
-#include "bench/suites/parameters.h"
 #include "embcache/detail/cache_stages.h"
 #include "embcache/detail/row_format.h"
 #include "python/src/host_indices.h"
@@ -17,42 +14,14 @@
 namespace embcache::python {
 namespace {
 
-using bench::Config;
-using bench::Kind;
-
 // A caller that only prefetches must not grow the queue for ever.
 constexpr std::size_t kMaxWaitingPrefetches = 1024;
 
-Config cache_config(const bench::Arguments& arguments) {
-  const bench::Parameters own = {{.name = "weights_precision",
-                                  .kind = Kind::kChoice,
-                                  .fallback = "fp32",
-                                  .choices = bench::kRowTypes.all()},
-                                 {.name = "optimizer",
-                                  .kind = Kind::kChoice,
-                                  .fallback = "none",
-                                  .choices = {"none", "sgd", "rowwise_adagrad"}},
-                                 {"learning_rate", Kind::kReal, "0.01"},
-                                 {"eps", Kind::kReal, "1e-8"},
-                                 {"stochastic_rounding", Kind::kSwitch, "false"},
-                                 {"gather_uvm_cache_stats", Kind::kSwitch, "true"},
-                                 {.name = "max_indices",
-                                  .kind = Kind::kInteger,
-                                  .fallback = "1048576",
-                                  .min = 1,
-                                  .max = kMaxIndices},
-                                 bench::cache_precision_parameter(),
-                                 bench::pipeline_depth_parameter(),
-                                 bench::seed_parameter(),
-                                 bench::threads_parameter()};
-  return bench::single_values(bench::concatenated({bench::cache_parameters(), own}), arguments);
-}
-
 Tables zeroed_tables(Device device, const std::vector<CachedTables::Shape>& shapes,
-                     const Config& config) {
+                     const bench::ModuleSpec& spec) {
   if (const auto reason = why_unavailable(device)) throw std::runtime_error("device: " + *reason);
-  device.threads = bench::threads_of(config);
-  TablesOptions options = {.dtype = bench::kRowTypes[config.text("weights_precision")]};
+  device.threads = spec.threads;
+  TablesOptions options = {.dtype = spec.weights_dtype};
   for (const auto& [rows, dim] : shapes) {
     if (rows < 1 || dim < 1 || dim > kMaxDim) {
       refuse("tables[{}] is {} by {}; it needs a row or more, and 1 to {} columns",
@@ -77,18 +46,14 @@ Tables zeroed_tables(Device device, const std::vector<CachedTables::Shape>& shap
   return tables;
 }
 
-CacheOptions cache_options(const Tables& tables, const bench::Arguments& arguments,
-                           const Config& config) {
-  const WriteBack write_back = config.text("optimizer") == "none"    ? WriteBack::kNever
-                               : config.is_on("stochastic_rounding") ? WriteBack::kStochastic
-                                                                     : WriteBack::kNearest;
-  if (write_back != WriteBack::kNever && detail::is_packed(tables.options().dtype)) {
-    refuse("optimizer cannot train {} rows, which are only read", config.text("weights_precision"));
+CacheOptions options_that_fit(const Tables& tables, const bench::ModuleSpec& spec) {
+  if (spec.optimizer.rule && detail::is_packed(spec.weights_dtype)) {
+    refuse("optimizer cannot train {} rows, which are only read",
+           bench::kRowTypes.name_of(spec.weights_dtype));
   }
-  bench::Result unused = {.config = config};
-  CacheOptions options = bench::CacheChoice::all_in(arguments).at(0).apply(
-      tables.options(), {.max_indices = config.integer("max_indices")}, unused, write_back);
-  options.counting = config.is_on("gather_uvm_cache_stats");
+  const CacheOptions options = bench::cache_options(
+      spec.cache, spec.prefetch, tables.options(),
+      {.max_indices = spec.max_indices, .write_back = spec.optimizer.write_back()});
   if (tables.device().backend == Backend::kCpu) {
     const std::size_t needed =
         Cache::memory_needed(tables.device(), tables.options(), options).total();
@@ -100,34 +65,20 @@ CacheOptions cache_options(const Tables& tables, const bench::Arguments& argumen
   return options;
 }
 
-OptimizerOptions optimizer_options(const Config& config) {
-  return {
-      .rule = config.text("optimizer") == "sgd" ? UpdateRule::kSgd : UpdateRule::kRowwiseAdagrad,
-      .learning_rate = static_cast<float>(config.real("learning_rate")),
-      .eps = static_cast<float>(config.real("eps")),
-      .stochastic_rounding = config.is_on("stochastic_rounding"),
-      .seed = static_cast<std::uint64_t>(config.integer("seed")),
-      .max_indices = config.integer("max_indices")};
-}
-
 }  // namespace
 
 CachedTables::CachedTables(const Device& device, const std::vector<Shape>& shapes,
-                           const bench::Arguments& arguments)
-    : CachedTables(device, shapes, arguments, cache_config(arguments)) {}
-
-CachedTables::CachedTables(const Device& device, const std::vector<Shape>& shapes,
-                           const bench::Arguments& arguments, const Config& config)
-    : tables_(zeroed_tables(device, shapes, config)),
-      options_(cache_options(tables_, arguments, config)),
+                           const bench::ModuleSpec& spec)
+    : tables_(zeroed_tables(device, shapes, spec)),
+      options_(options_that_fit(tables_, spec)),
       cache_(tables_, options_),
-      optimizer_options_(optimizer_options(config)),
+      optimizer_options_(spec.optimizer.options(spec.seed, spec.max_indices)),
       recent_(options_.pipeline_depth + 1),
       probed_slots_(device, Placement::kDevice, options_.max_indices * sizeof(std::int32_t)),
       tally_(detail::tally_of(cache_)),
       tally_before_prefetch_(device, Placement::kDevice, tally_.size()),
       tally_before_reset_(device, Placement::kDevice, tally_.size()) {
-  if (config.text("optimizer") != "none") optimizer_.emplace(tables_, optimizer_options_);
+  if (optimizer_options_) optimizer_.emplace(tables_, *optimizer_options_);
   for (Prefetched& prefetched : recent_) {
     prefetched.slots = Buffer(device, Placement::kDevice, probed_slots_.size());
   }
@@ -277,8 +228,8 @@ void CachedTables::flush(Stream stream) {
 // An Optimizer's options are fixed, so a new one takes over.
 void CachedTables::set_learning_rate(float learning_rate, Stream stream) {
   if (!optimizer_) throw std::runtime_error("a learning rate needs a cache with an optimizer");
-  if (learning_rate == optimizer_options_.learning_rate) return;
-  OptimizerOptions options = optimizer_options_;
+  if (learning_rate == optimizer_options_->learning_rate) return;
+  OptimizerOptions options = *optimizer_options_;
   options.learning_rate = learning_rate;
   // It counts its steps from zero, and must not repeat the rounding noise of the earlier ones.
   if (optimizer_steps_ > 0) options.seed = detail::mix(options.seed + optimizer_steps_);

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "bench/sweep/parameter.h"
+#include "bench/spec/commands.h"
 
 namespace embcache::python {
 
@@ -28,7 +28,7 @@ class CachedTables {
 
   // The weights start as zeros.
   CachedTables(const Device& device, const std::vector<Shape>& shapes,
-               const bench::Arguments& arguments);
+               const bench::ModuleSpec& spec);
 
   const Tables& tables() const { return tables_; }
   const CacheOptions& options() const { return options_; }
@@ -70,9 +70,6 @@ class CachedTables {
     bool needs_refresh = false;
   };
 
-  CachedTables(const Device& device, const std::vector<Shape>& shapes,
-               const bench::Arguments& arguments, const bench::Config& config);
-
   const Device& device() const { return tables_.device(); }
   std::uint64_t identity_of(const Batch& batch, BatchStamp stamp) const;
   Prefetched& prefetch_number(std::size_t number) { return recent_[number % recent_.size()]; }
@@ -82,7 +79,7 @@ class CachedTables {
   Tables tables_;
   CacheOptions options_;
   Cache cache_;
-  OptimizerOptions optimizer_options_;
+  std::optional<OptimizerOptions> optimizer_options_;
   std::optional<Optimizer> optimizer_;
   std::uint64_t optimizer_steps_ = 0;
   std::vector<Prefetched> recent_;  // The prefetches whose slots are still locked.

@@ -1,56 +1,46 @@
 #include "python/src/commands.h"
 
 #include <sstream>
+#include <utility>
 
 #include "base/output.h"
-#include "bench/cli/arguments.h"
-#include "bench/cli/run_suite.h"
 #include "bench/plan/writers.h"
-#include "bench/suites/cache_choice.h"
+#include "bench/results/result_file.h"
+#include "bench/run/checkpoint.h"
+#include "bench/run/replay.h"
+#include "bench/run/runner.h"
 #include "profiling/report/trace_report.h"
 
 namespace embcache::python {
 
-void check_replay_arguments(const bench::Arguments& arguments) {
-  for (const bench::Parameter& parameter : bench::replay_suite().parameters) {
-    bench::values_of(parameter, arguments);
-  }
-  bench::CacheChoice::all_in(arguments);
-}
-
-void check_plan_arguments(const bench::Arguments& arguments) {
-  for (const bench::Parameter& parameter : bench::plan::curve_parameters()) {
-    bench::values_of(parameter, arguments);
-  }
-  const bench::Config config = bench::single_values(bench::plan::single_parameters(), arguments);
-  const bench::plan::Link link = bench::plan::link_from(config.text("link"));
-  if (!arguments.contains("html")) return;
-  Outputs outputs;
-  if (link.is_from_file) outputs.protect(link.name, "the results that --link reads");
-  outputs.claim({"--html", arguments.at("html").back(), FileKind::kPage}, "the page");
-  outputs.prepare();
-}
-
-std::string replay_json(BatchSpool& spool, const bench::Arguments& arguments, const Poll& poll) {
+std::string replay_json(BatchSpool& spool, const std::vector<bench::ReplaySpec>& specs,
+                        const Poll& poll) {
   const bench::RequestLog log = spool.take_log(poll);
-  const bench::Suite suite = bench::replay_suite(&log);
+  const auto ignore = [](const std::string& /*message*/) {};
+  bench::Runner runner({}, ignore, ignore);
+  std::vector<bench::Job> jobs = runner.plan(specs, &log);
+  bench::refuse_oversized(jobs);
+  const bench::SweepPart whole = {bench::sweep_id(jobs)};
   std::ostringstream json;
-  std::ostringstream progress;
-  bench::run_sweeps({{suite, arguments}},
-                    bench::run_options(bench::run_parameters(suite), {{"json", {"-"}}}), json,
-                    progress);
+  bench::write_json(runner.run(std::move(jobs), whole), json);
   return json.str();
 }
 
-std::string plan_json(BatchSpool& spool, const bench::Arguments& arguments, const Poll& poll) {
+void check_plan(const bench::PlanSpec& spec, const std::string& page) {
+  const bench::plan::Link link = bench::plan::link_from(spec.link);
+  Outputs outputs;
+  if (link.is_from_file) outputs.protect(link.name, "the results that --link reads");
+  outputs.claim({"--html", page, FileKind::kPage}, "the page").prepare();
+}
+
+std::string plan_json(BatchSpool& spool, const bench::PlanSpec& spec, const std::string& page,
+                      const Poll& poll) {
   const bench::RequestLog log = spool.take_log(poll);
-  const bench::Config config = bench::single_values(bench::plan::single_parameters(), arguments);
   const auto on_message = [&](const std::string& /*message*/) { poll(); };
-  const bench::plan::Plan plan = bench::plan::make_plan(
-      arguments, config, bench::plan::link_from(config.text("link")), on_message, on_message, &log);
-  if (arguments.contains("html")) {
-    write_file(arguments.at("html").back(),
-               [&](std::ostream& page) { bench::plan::write_plan_html(plan, page); });
+  const bench::plan::Plan plan =
+      bench::plan::make_plan(spec, bench::plan::link_from(spec.link), on_message, on_message, &log);
+  if (!page.empty()) {
+    write_file(page, [&](std::ostream& to) { bench::plan::write_plan_html(plan, to); });
   }
   std::ostringstream json;
   bench::plan::write_plan_json(plan, json);

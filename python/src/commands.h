@@ -2,19 +2,21 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "bench/spec/commands.h"
 #include "python/src/batch_spool.h"
 
 namespace embcache::python {
 
-// These refuse what can be refused before any batch is read.
-void check_replay_arguments(const bench::Arguments& arguments);
-void check_plan_arguments(const bench::Arguments& arguments);
+std::string replay_json(BatchSpool& spool, const std::vector<bench::ReplaySpec>& specs,
+                        const Poll& poll);
 
-std::string replay_json(BatchSpool& spool, const bench::Arguments& arguments, const Poll& poll);
+// Refuses what can be refused before any batch is read. `page` is a path, or empty for none.
+void check_plan(const bench::PlanSpec& spec, const std::string& page);
 
-// Also writes the page that the argument `html` names.
-std::string plan_json(BatchSpool& spool, const bench::Arguments& arguments, const Poll& poll);
+std::string plan_json(BatchSpool& spool, const bench::PlanSpec& spec, const std::string& page,
+                      const Poll& poll);
 
 std::string trace_analysis_json(const std::string& path);
 

@@ -8,8 +8,10 @@
 #include <nanobind/stl/vector.h>
 
 #include <chrono>
+#include <functional>
 #include <thread>
 
+#include "bench/flags/keywords.h"
 #include "bench/results/result.h"
 #include "bench/version.h"
 #include "python/src/cached_tables.h"
@@ -36,10 +38,11 @@ Stream stream_at(std::uintptr_t handle) {
 
 std::string text_in(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-bench::Arguments arguments_in(const Options& options) {
-  bench::Arguments arguments;
-  for (const auto& [name, value] : options) arguments[name] = {text_in(value)};
-  return arguments;
+bench::keywords::Keywords keywords_in(const Options& options) {
+  bench::keywords::Keywords keywords;
+  keywords.reserve(options.size());
+  for (const auto& [name, value] : options) keywords.emplace_back(name, text_in(value));
+  return keywords;
 }
 
 DType value_type(nb::dlpack::dtype dtype) {
@@ -129,14 +132,16 @@ void bind_cached_tables(nb::module_& module) {
           "__init__",
           [](Self* self, Ordinal ordinal, const std::vector<Self::Shape>& shapes,
              const Options& options) {
-            const bench::Arguments arguments = arguments_in(options);
+            const bench::ModuleSpec spec = bench::keywords::module_spec(keywords_in(options));
             const nb::gil_scoped_release released;
-            new (self) Self(device_at(ordinal), shapes, arguments);
+            new (self) Self(device_at(ordinal), shapes, spec);
           },
           "ordinal"_a.none(), "shapes"_a, "options"_a)
       .def("sets", [](const Self& self) { return self.options().sets; })
       .def("max_indices", [](const Self& self) { return self.options().max_indices; })
       .def("announced_ahead", [](const Self& self) { return announced_ahead(self.options()); })
+      .def("looks_ahead",
+           [](const Self& self) { return bench::info_of(self.options().policy).looks_ahead; })
       .def("weights",
            [](const Self& self, std::size_t table) {
              const std::span<std::byte> bytes = self.tables().weights(table);
@@ -275,17 +280,15 @@ void bind_select(nb::module_& module) {
 struct SignalRaised {};
 
 // Runs a command without the GIL, and ends it with the exception of a signal handler.
-template <auto kCommand>
-std::string interruptible(BatchSpool& spool, const Options& options) {
+std::string interruptible(const std::function<std::string(const Poll&)>& command) {
   using Clock = std::chrono::steady_clock;
   // Taking the GIL from a busy thread costs some milliseconds.
   constexpr auto kPollInterval = std::chrono::milliseconds(50);
-  const bench::Arguments arguments = arguments_in(options);
   const std::thread::id caller = std::this_thread::get_id();
   Clock::time_point next_poll;
   try {
     const nb::gil_scoped_release released;
-    return kCommand(spool, arguments, [&] {
+    return command([&] {
       if (std::this_thread::get_id() != caller || Clock::now() < next_poll) return;
       const nb::gil_scoped_acquire held;
       if (PyErr_CheckSignals() != 0) throw SignalRaised();
@@ -298,8 +301,10 @@ std::string interruptible(BatchSpool& spool, const Options& options) {
 
 void bind_commands(nb::module_& module) {
   nb::class_<BatchSpool>(module, "BatchSpool")
-      .def("__init__", [](BatchSpool* self,
-                          const Options& options) { new (self) BatchSpool(arguments_in(options)); })
+      .def("__init__",
+           [](BatchSpool* self, const Options& options) {
+             new (self) BatchSpool(bench::keywords::log_spec(keywords_in(options)));
+           })
       .def(
           "add",
           [](BatchSpool& self, const BorrowedBatch& batch, const std::vector<bool>& is_unsigned) {
@@ -307,11 +312,19 @@ void bind_commands(nb::module_& module) {
           },
           WithoutGil());
   module.def("check_replay_options",
-             [](const Options& options) { check_replay_arguments(arguments_in(options)); });
-  module.def("check_plan_options",
-             [](const Options& options) { check_plan_arguments(arguments_in(options)); });
-  module.def("replay", interruptible<replay_json>);
-  module.def("plan", interruptible<plan_json>);
+             [](const Options& options) { bench::keywords::replay_specs(keywords_in(options)); });
+  module.def("check_plan_options", [](const Options& options, const nb::bytes& page) {
+    check_plan(bench::keywords::plan_spec(keywords_in(options)), text_in(page));
+  });
+  module.def("replay", [](BatchSpool& spool, const Options& options) {
+    const auto specs = bench::keywords::replay_specs(keywords_in(options));
+    return interruptible([&](const Poll& poll) { return replay_json(spool, specs, poll); });
+  });
+  module.def("plan", [](BatchSpool& spool, const Options& options, const nb::bytes& page) {
+    const bench::PlanSpec spec = bench::keywords::plan_spec(keywords_in(options));
+    const std::string path = text_in(page);
+    return interruptible([&](const Poll& poll) { return plan_json(spool, spec, path, poll); });
+  });
   module.def("analyze_trace", [](const nb::bytes& path) {
     const std::string file = text_in(path);
     const nb::gil_scoped_release released;

@@ -1,10 +1,9 @@
-#include "bench/workload/generator.h"
-
 #include <cmath>
 #include <map>
 #include <set>
 
-#include "bench/sweep/table_list.h"
+#include "bench/spec/table_list.h"
+#include "bench/workload/generator.h"
 #include "bench/workload/random.h"
 #include "tests/support/command.h"
 #include "tests/support/refuses.h"

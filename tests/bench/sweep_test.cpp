@@ -1,5 +1,5 @@
-#include "bench/sweep/sweep.h"
-
+#include "bench/flags/config.h"
+#include "bench/flags/option.h"
 #include "tests/support/refuses.h"
 
 namespace embcache::bench {
@@ -39,15 +39,23 @@ TEST(Sweep, ABadValueNamesItsFlag) {
   EXPECT_THAT([] { parse(Kind::kChoice, "lur"); }, refuses("'lur' is not one of lru, lfu"));
 }
 
+struct TrialSpec : CaseSpec {
+  int a = 1;
+  double b = 7;
+  int c = 5;
+  std::optional<int> unset;
+};
+
 TEST(Sweep, IsTheProductAndNamesWhatVaries) {
-  const Parameters parameters = {{"a", Kind::kInteger, "1"},
-                                 {"b", Kind::kReal, "7"},
-                                 {"c", Kind::kInteger, "5"},
-                                 {"unset", Kind::kInteger, ""}};
-  const Sweep sweep(parameters, {{"a", {"1,2"}}, {"b", {"0.5,0.25"}}});
+  const Options<TrialSpec> options = {
+      option("a", &TrialSpec::a, ""), option("b", &TrialSpec::b, ""),
+      option("c", &TrialSpec::c, ""), option("unset", &TrialSpec::unset, "")};
   std::vector<std::string> names;
-  for (const Config& config : sweep.configs()) {
-    names.push_back(sweep.name_suffix(config));
+  for (const TrialSpec& spec : sweep(options, {{"a", {"1,2"}}, {"b", {"0.5,0.25"}}})) {
+    Config config;
+    write_config(options, spec, config);
+    names.push_back(case_name("", spec, config));
+    EXPECT_EQ(spec.c, 5);
     EXPECT_EQ(config.integer("c"), 5);
     EXPECT_FALSE(config.has("unset"));
   }
@@ -55,7 +63,7 @@ TEST(Sweep, IsTheProductAndNamesWhatVaries) {
               ::testing::ElementsAre("/a:1/b:0.5", "/a:1/b:0.25", "/a:2/b:0.5", "/a:2/b:0.25"));
   EXPECT_THAT(
       [&] {
-        Sweep(parameters, {{"a", {"1:1000"}}, {"c", {"1:1000"}}});
+        sweep(options, {{"a", {"1:1000"}}, {"c", {"1:1000"}}});
       },
       refuses("configurations"));
 }

@@ -21,9 +21,9 @@ add_subdirectory("${root}/profiling/analysis" analysis)
 
 # What the targets need of bench/.
 set(needed
-  sweep/config.cpp
-  sweep/parameter.cpp
-  sweep/table_list.cpp
+  spec/config.cpp
+  spec/parameter.cpp
+  spec/table_list.cpp
   workload/id_table.cpp
   workload/spool.cpp)
 list(TRANSFORM needed PREPEND "${root}/bench/")

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <map>
 
-#include "bench/measure/sampler.h"
+#include "bench/run/sampler.h"
 #include "tests/support/command.h"
 
 namespace embcache::testing {
@@ -21,7 +21,7 @@ class Sampling : public ::testing::Test {
     turns_.clear();
     while (!sampler.is_done()) {
       turns_.push_back(0);
-      sampler.take_turn("test", nullptr, [&] {
+      sampler.take_turn(nullptr, [&] {
         ++turns_.back();
         ++seconds_;
         return bench::PassTimes{100 + (swing = -swing)};

@@ -35,11 +35,11 @@ class PythonOnExecutor : public ::testing::Test {
 };
 
 TEST_F(PythonOnExecutor, ACacheTrainsAndCountsWithoutWaiting) {
-  python::CachedTables cache(kGpu, {{4, 1}},
-                             {{"max_indices", {"8"}},
-                              {"pipeline_depth", {"1"}},
-                              {"optimizer", {"rowwise_adagrad"}},
-                              {"learning_rate", {"1"}}});
+  python::CachedTables cache(
+      kGpu, {{4, 1}},
+      {.prefetch = {.pipeline_depth = 1},
+       .optimizer = {.rule = UpdateRule::kRowwiseAdagrad, .learning_rate = 1},
+       .max_indices = 8});
   cache.load(0, Floats{10, 20, 30, 40});
   const DeviceIndices offsets(kGpu, {0, 1, 2}, /*is_int64=*/false);
   const DeviceArray<std::int64_t> indices(kGpu, {3, 1});
@@ -82,7 +82,7 @@ TEST_F(PythonOnExecutor, ACacheTrainsAndCountsWithoutWaiting) {
 }
 
 TEST_F(PythonOnExecutor, ABatchThatIsRefilledAfterItsPrefetchGivesItsNewRows) {
-  python::CachedTables cache(kGpu, {{4, 1}}, {{"max_indices", {"8"}}});
+  python::CachedTables cache(kGpu, {{4, 1}}, {.max_indices = 8});
   cache.load(0, Floats{10, 20, 30, 40});
   const DeviceIndices offsets(kGpu, {0, 1}, /*is_int64=*/false);
   const DeviceArray<std::int64_t> indices(kGpu, {0, 0});

@@ -152,6 +152,12 @@ def test_a_backward_pass_needs_an_optimizer_and_the_outputs_shape():
         cache.backward(**GOOD, grad_output=np.ones((1, 8), "f"))
 
 
+@pytest.mark.parametrize("eps", [0, 1e-31, 1e7])
+def test_eps_has_the_range_of_the_flag(eps):
+    with pytest.raises(ValueError, match="^eps: .* must be from 1e-30 to 1000000"):
+        embcache.EmbeddingCache([(1, 1)], optimizer="rowwise_adagrad", eps=eps)
+
+
 def test_a_bad_learning_rate_is_named_and_changes_nothing():
     cache = embcache.EmbeddingCache([(1, 1)], optimizer="sgd", learning_rate=2)
     for bad in -1, float("nan"), 1e39, "fast":

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "bench/suites/cache_choice.h"
+#include "bench/spec/cache.h"
+#include "bench/workload/workload.h"
 
 namespace embcache::testing {
 
@@ -12,13 +12,10 @@ inline std::vector<CacheOptions> every_policy(const TablesOptions& tables,
                                               const bench::WorkloadShape& shape,
                                               std::int64_t slots) {
   std::vector<CacheOptions> caches;
-  const bench::Parameters parameters = bench::cache_parameters();
-  for (const std::string& policy : parameters[0].choices) {
-    bench::Result result;
-    result.config.set("weights_precision", std::string("fp32"));
-    caches.push_back(
-        bench::CacheChoice::all_in({{"policy", {policy}}})[0].apply(tables, shape, result));
-    caches.back().sets = slots / ways_of(caches.back().policy);
+  for (const bench::PolicyInfo& policy : bench::kPolicies.entries) {
+    caches.push_back(bench::cache_options({.policy = policy.value}, {}, tables,
+                                          {shape.max_indices, shape.indices}));
+    caches.back().sets = slots / ways_of(policy.value);
   }
   return caches;
 }

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "bench/sweep/table_list.h"
+#include "bench/spec/table_list.h"
 
 namespace embcache::bench::tensors {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "bench/sweep/table_list.h"
+#include "bench/spec/table_list.h"
 #include "bench/workload/tensors/block_spool.h"
 #include "bench/workload/tensors/row_mapper.h"
 #include "bench/workload/tensors/saved_batch.h"

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "bench/sweep/table_list.h"
+#include "bench/spec/table_list.h"
 #include "bench/workload/text/external_sort.h"
 #include "bench/workload/text/id_mapper.h"
 #include "bench/workload/text/sample_spool.h"

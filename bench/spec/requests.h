@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/spec/names.h"
+#include "bench/spec/table_list.h"
+
+namespace embcache::bench {
+
+inline constexpr double kMaxBatches = 1e7;
+inline constexpr double kMaxGeneratedRows = 1e15;
+inline constexpr std::int64_t kDefaultSeed = 42;
+
+enum class IdMap { kDense, kRaw, kMod };
+
+inline constexpr Names<IdMap, 3> kIdMaps = {
+    {{{"dense", IdMap::kDense}, {"raw", IdMap::kRaw}, {"mod", IdMap::kMod}}}};
+
+enum class Distribution { kZipf, kUniform };
+
+// Where the batches come from: files, the caller's own log, or else the generator.
+// docs/workloads.md describes each setting. A list is in the form of table_list.h.
+struct RequestSpec {
+  std::int64_t num_tables = 32;
+  std::string table_rows;  // A list. For the generator it replaces num_embeddings.
+  std::int64_t batch_size = 512;
+  std::optional<std::int64_t> iters;
+  std::optional<std::int64_t> warmup_batches;
+  std::int64_t seed = kDefaultSeed;  // Of the weights too.
+
+  std::vector<std::string> files;
+  bool is_callers_log = false;
+  std::string columns;
+  std::string order_by;
+  std::optional<bool> header;
+  std::string encoding;
+  std::string tables;
+  std::optional<IdMap> id_map;
+  std::optional<std::int64_t> epochs;
+  bool states_num_tables = false;   // A log ignores num_tables without this.
+  bool keeps_saved_batches = true;  // Where it has them, in place of batch_size.
+
+  std::int64_t num_embeddings = 100'000;
+  std::int64_t bag_size = 20;
+  std::string table_bag_sizes;  // A list, which replaces bag_size.
+  double bag_size_sigma = 0;
+  double bag_size_jitter = 0;
+  Distribution distribution = Distribution::kZipf;
+  double alpha = 1.15;
+  std::int64_t drift = 0;
+  double reuse = 0;
+
+  // For the record alone: the preset that has been applied, and which unset settings it filled in.
+  std::string preset;
+  std::vector<std::string> filled_by_preset;
+
+  bool is_logged() const { return is_callers_log || !files.empty(); }
+  bool is_generated() const { return !is_logged(); }
+
+  // For the generator: a value for each table, or one for all.
+  std::vector<std::int64_t> rows_by_table() const {
+    if (table_rows.empty()) return {num_embeddings};
+    return table_integers("table_rows", table_rows, num_tables, 1, kMaxGeneratedRows);
+  }
+  std::vector<std::int64_t> bag_sizes_by_table() const {
+    if (table_bag_sizes.empty()) return {bag_size};
+    return table_integers("table_bag_sizes", table_bag_sizes, num_tables, 0, kMaxIndices);
+  }
+};
+
+}  // namespace embcache::bench
