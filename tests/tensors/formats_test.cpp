@@ -259,6 +259,13 @@ TEST_F(TensorFormats, AChangedByteFailsItsChecksum) {
   EXPECT_THAT(opening_bytes(bytes), refuses("the gzip data is damaged"));
 }
 
+TEST_F(TensorFormats, AStoredMemberWithTwoSizesIsRefused) {
+  std::string bytes = read_file(write_archive(dir_ / "a.npz", {{"indices.npy", npy({1})}}));
+  // The directory's checksum and packed size.
+  bytes.replace(bytes.find("PK\x01\x02") + 16, 8, 8, '\0');
+  EXPECT_THAT(opening_bytes(bytes), refuses("not of the size that the archive states"));
+}
+
 TEST_F(TensorFormats, ASecondSaveToOneFileIsNotLostInSilence) {
   const auto twice = [](const char* name) {
     return read_file(real_file(name)) + read_file(real_file(name));

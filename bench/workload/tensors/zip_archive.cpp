@@ -194,6 +194,10 @@ Region ZipReader::unpack(std::uint64_t index, const std::string& name) {
   limits_.check(packed_bytes_, unpacked_bytes_ += status.size);
   const auto size = static_cast<std::int64_t>(status.size);
   const bool is_stored = status.comp_method == ZIP_CM_STORE;
+  // libzip 1.7 crashes on a seek in a member that takes up no bytes.
+  if (is_stored && status.comp_size != status.size) {
+    refuse_member(name, "it is not of the size that the archive states");
+  }
   if (!is_stored && !inflated_) inflated_ = std::make_shared<ScratchBytes>();
 
   // PyTorch can be told to leave checksums at 0. libzip compares them when a read meets the end.
