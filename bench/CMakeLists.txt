@@ -37,7 +37,9 @@ function(embcache_bench_part name)
   target_sources(embcache_bench PRIVATE $<TARGET_OBJECTS:${name}>)
 endfunction()
 
-embcache_bench_part(embcache_workload READS_INPUT
+# A new request format needs no line here.
+file(GLOB text_formats CONFIGURE_DEPENDS workload/text/*.cpp)
+embcache_bench_part(embcache_workload READS_INPUT ${text_formats}
   workload/device_indices.cpp
   workload/file_order.cpp
   workload/generator.cpp
@@ -48,12 +50,6 @@ embcache_bench_part(embcache_workload READS_INPUT
   workload/random.cpp
   workload/request_log.cpp
   workload/spool.cpp
-  workload/text/column_store.cpp
-  workload/text/csv_log.cpp
-  workload/text/csv_table.cpp
-  workload/text/external_sort.cpp
-  workload/text/id_mapper.cpp
-  workload/text/sample_spool.cpp
   workload/workload.cpp)
 
 embcache_bench_part(embcache_spec UNTIMED
