@@ -12,7 +12,6 @@ option(EMBCACHE_TESTS "Build the tests" OFF)
 option(EMBCACHE_UNITY "Compile each folder as one unit; OFF rebuilds less after an edit" ON)
 option(EMBCACHE_WERROR "Treat warnings as errors" OFF)
 set(EMBCACHE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize")
-option(EMBCACHE_SANITIZE_ALL "Instrument the benches and the commands too" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)

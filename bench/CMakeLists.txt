@@ -16,11 +16,10 @@ target_link_libraries(embcache_bench
   PRIVATE benchmark::benchmark hwy::hwy SQLite::SQLite3 ZLIB::ZLIB
           embcache_tensors ${CMAKE_DL_LIBS})
 
-# embcache_bench_part(NAME [UNTIMED] [READS_INPUT] SOURCE...) adds objects to embcache_bench.
-#   UNTIMED      is built at -O1, which is far quicker, and with libstdc++'s bounds checks
-#   READS_INPUT  parses users' files by hand, so every sanitizer build instruments it
+# embcache_bench_part(NAME [UNTIMED] SOURCE...) adds objects to embcache_bench.
+#   UNTIMED is built at -O1, which is far quicker, and with libstdc++'s bounds checks
 function(embcache_bench_part name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "UNTIMED;READS_INPUT" "" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg UNTIMED "" "")
   add_library(${name} OBJECT ${arg_UNPARSED_ARGUMENTS})
   embcache_unite(${name})
   target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/kernels/include")
@@ -31,15 +30,12 @@ function(embcache_bench_part name)
   if(arg_UNTIMED)
     target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1> -D_GLIBCXX_ASSERTIONS)
   endif()
-  if(NOT arg_READS_INPUT AND NOT EMBCACHE_SANITIZE_ALL)
-    embcache_leave_uninstrumented(${name})
-  endif()
   target_sources(embcache_bench PRIVATE $<TARGET_OBJECTS:${name}>)
 endfunction()
 
 # A new request format needs no line here.
 file(GLOB text_formats CONFIGURE_DEPENDS workload/text/*.cpp)
-embcache_bench_part(embcache_workload READS_INPUT ${text_formats}
+embcache_bench_part(embcache_workload ${text_formats}
   workload/device_indices.cpp
   workload/file_order.cpp
   workload/generator.cpp

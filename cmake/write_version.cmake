@@ -6,7 +6,7 @@ if(EXISTS "${SOURCE}/.git")
                   OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 endif()
 file(CONFIGURE OUTPUT "${OUTPUT}" CONTENT [[
-#include "bench/version.h"
+#include "bench/spec/version.h"
 const char* embcache::bench::version() { return "@VERSION@"; }
 const char* embcache::bench::git_commit() { return "@commit@"; }
 const char* embcache::bench::build_type() { return "@BUILD_TYPE@"; }

@@ -51,7 +51,7 @@ detail::CachedRows layout_of_slots(const detail::TablesView& tables, const Cache
 }  // namespace
 
 const detail::PolicyInfo& detail::info_of(Policy policy) {
-  const auto* info = std::ranges::find(kPolicyTable, policy, &PolicyInfo::policy);
+  const auto* info = std::ranges::find(kPolicyTable, policy, &PolicyInfo::value);
   require(info != kPolicyTable.end(), "unknown cache policy");
   return *info;
 }

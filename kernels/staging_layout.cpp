@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "embcache/detail/policies.h"
 #include "kernels/require.h"
 
 namespace embcache {
@@ -83,7 +84,7 @@ void lay_out_slots(CacheSetup& setup, bool has_weights, Storage& storage) {
 }  // namespace detail
 
 int announced_ahead(const CacheOptions& options) {
-  if (options.policy != Policy::kLookahead) return 0;
+  if (!detail::info_of(options.policy).looks_ahead) return 0;
   detail::require(options.lookahead >= 1 && options.lookahead <= kMaxLookahead,
                   "lookahead must be 1 to ", kMaxLookahead, ", not ", options.lookahead);
   // A crowded filter takes every key to be coming, which is worse than seeing less far.

@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "bench/cli/commands.h"
 #include "bench/run/replay.h"
+#include "bench/spec/version.h"
 #include "bench/suites/suites.h"
-#include "bench/version.h"
 
 namespace embcache::bench {
 namespace {

@@ -6,7 +6,7 @@
 #include "bench/cli/commands.h"
 #include "bench/cli/outputs.h"
 #include "bench/doctor/diagnosis.h"
-#include "bench/version.h"
+#include "bench/spec/version.h"
 
 namespace embcache::bench {
 namespace {

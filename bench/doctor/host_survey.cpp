@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "bench/doctor/survey.h"
 #include "bench/measure/host.h"
-#include "bench/version.h"
+#include "bench/spec/version.h"
 #include "embcache/detail/parallel.h"
 
 namespace embcache::bench::doctor {

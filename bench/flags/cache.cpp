@@ -219,8 +219,8 @@ Options<TimedCacheSpec> timed_prefetch_options() {
                      joined(policies_with(&PolicyInfo::has_sorted_prefetch)) +
                          ": how a GPU groups the misses; sorted is the baseline. The CPU ignores "
                          "it"));
-  options[0] = only_if([](const S& spec) { return info_of(spec.cache.policy).has_sorted_prefetch; },
-                       options[0]);
+  options[0] = only_if(
+      [](const S& spec) { return info_of(spec.cache.policy).has_sorted_prefetch(); }, options[0]);
   return options
       .add(&S::prefetch,
            option("copy_blocks", &PrefetchSpec::copy_blocks,

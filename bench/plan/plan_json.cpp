@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "bench/plan/writers.h"
 #include "bench/results/html_page.h"
-#include "bench/version.h"
+#include "bench/spec/version.h"
 
 namespace embcache::bench::embedded {
 extern const std::string_view plan_page_js;

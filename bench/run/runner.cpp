@@ -16,7 +16,7 @@
 #include "bench/results/digest.h"
 #include "bench/results/result_file.h"
 #include "bench/run/checkpoint.h"
-#include "bench/version.h"
+#include "bench/spec/version.h"
 
 namespace embcache::bench {
 namespace {

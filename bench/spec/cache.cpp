@@ -92,7 +92,7 @@ CacheOptions cache_options(const CacheSpec& cache, const PrefetchSpec& prefetch,
                           .pipeline_depth = prefetch.pipeline_depth,
                           .copy_blocks = prefetch.copy_blocks.value_or(0)};
   const PolicyInfo& policy = info_of(cache.policy);
-  if (policy.has_sorted_prefetch) options.prefetch_algorithm = prefetch.algorithm;
+  if (policy.has_sorted_prefetch()) options.prefetch_algorithm = prefetch.algorithm;
   if (policy.looks_ahead) options.lookahead = cache.lookahead;
   if (stages_rows(cache.policy) && (cache.staging_bytes || cache.bytes)) {
     options.max_staging_bytes =

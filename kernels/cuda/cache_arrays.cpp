@@ -48,7 +48,7 @@ AdaptiveArrays lay_out_adaptive(const CacheSetup& setup, Storage& storage) {
 }  // namespace
 
 bool sorts(const CacheOptions& options) {
-  return info_of(options.policy).prefetch == GpuPrefetch::kRanking &&
+  return info_of(options.policy).has_sorted_prefetch() &&
          options.prefetch_algorithm == PrefetchAlgorithm::kSorted;
 }
 

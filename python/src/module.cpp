@@ -13,7 +13,7 @@
 
 #include "bench/flags/keywords.h"
 #include "bench/results/result.h"
-#include "bench/version.h"
+#include "bench/spec/version.h"
 #include "python/src/cached_tables.h"
 #include "python/src/commands.h"
 #include "python/src/select_call.h"
