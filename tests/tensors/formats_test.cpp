@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "bench/workload/tensors/torch_file.h"
+#include "tests/support/command.h"
 #include "tests/support/refuses.h"
 #include "tests/tensors/made_files.h"
 
@@ -130,6 +131,15 @@ TEST_F(TensorFormats, ATripleIsOneBatchHoweverItIsListed) {
   dir_.write("lengths/d_offsets_1.npy", "?");
   EXPECT_THAT(opening(indices), refuses(offsets + ": it is not a file of"));
   EXPECT_THAT(opening_bytes(npy(kIndices)), refuses("must be [samples, tables], not [10]"));
+}
+
+TEST_F(TensorFormats, AFileOfATripleIsNotOverwrittenThoughItIsNotListed) {
+  const std::string indices = dir_.write("d_indices.npz", npy(kIndices));
+  const std::string offsets = dir_.write("d_offsets.npz", npy(kOffsets));
+  const Command command("workload save", {"--requests", indices, "--output", offsets});
+  EXPECT_EQ(command.status, 2);
+  EXPECT_THAT(command.log, ::testing::HasSubstr("would be both a request file"));
+  EXPECT_EQ(read_file(offsets), npy(kOffsets));
 }
 
 TEST_F(TensorFormats, TheLastOffsetMayBeLeftOutBesideLengths) {

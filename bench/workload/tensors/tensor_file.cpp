@@ -158,6 +158,16 @@ void read_tensor_files(const std::vector<std::string>& paths, const TensorLimits
   }
 }
 
+std::vector<std::string> siblings_of(const std::string& path) {
+  const TripleName name(path);
+  if (name.part() != "indices") return {};
+  std::vector<std::string> siblings = {name.path_of("offsets"), name.path_of("lengths")};
+  std::error_code ignored;
+  std::erase_if(siblings,
+                [&](const std::string& one) { return !std::filesystem::exists(one, ignored); });
+  return siblings;
+}
+
 bool has_tensor_format(const std::string& path) {
   const std::string head = head_of(path, kSniffedBytes);
   if (!head.starts_with(kZipMagic)) return head.starts_with(kNpyMagic) || starts_as_pickle(head);

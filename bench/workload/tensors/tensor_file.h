@@ -13,6 +13,9 @@ namespace embcache::bench::tensors {
 void read_tensor_files(const std::vector<std::string>& paths, const TensorLimits& limits,
                        const TakeTensors& take);
 
+// The files that may be read beside a file of indices, since their names make a triple with its.
+std::vector<std::string> siblings_of(const std::string& path);
+
 // Whether a regular file is in one of the formats.
 bool has_tensor_format(const std::string& path);
 
