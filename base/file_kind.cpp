@@ -88,7 +88,9 @@ FileKind kind_of_file(const std::string& path) {
   if (head.find('\0') != std::string::npos) return FileKind::kOther;
   if (const std::optional<FileKind> kind = kind_of_json(head)) return *kind;
   const bool is_one_line = head.find_first_of("\r\n") > head.find_last_not_of("\r\n");
-  return is_one_line && head.size() < kHeadBytes ? FileKind::kReport : FileKind::kLog;
+  const bool may_hold_ids = head.find_first_of("0123456789") != std::string::npos;
+  return is_one_line && !may_hold_ids && head.size() < kHeadBytes ? FileKind::kReport
+                                                                  : FileKind::kLog;
 }
 
 const char* description_of(FileKind kind) {

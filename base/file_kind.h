@@ -7,7 +7,7 @@ namespace embcache {
 
 enum class FileKind {
   // What can be worked out again, or is next to nothing: any other JSON, our CSV tables, and a file
-  // of one line at most. Every output may replace it.
+  // of one line without a digit. Every output may replace it.
   kReport,
   kResults,
   kTrace,

@@ -23,10 +23,11 @@ namespace {
 constexpr std::int64_t kMaxCountedRows = std::int64_t{1} << 56;
 
 std::size_t most_metadata_per_set(const CacheOptions& options) {
-  const auto [serial, pipelined] = detail::info_of(options.policy).set_bytes;
-  const std::size_t dirty_flags =
-      options.write_back != WriteBack::kNever ? ways_of(options.policy) : 0;
-  return dirty_flags + (options.pipeline_depth > 0 ? pipelined : serial);
+  const detail::PolicyInfo& policy = detail::info_of(options.policy);
+  const std::size_t per_way =
+      policy.own_way_bytes + (options.write_back != WriteBack::kNever ? 1 : 0);
+  return per_way * ways_of(options.policy) +
+         (options.pipeline_depth > 0 ? policy.set_bytes.pipelined : policy.set_bytes.serial);
 }
 
 // With no memory yet.

@@ -26,6 +26,15 @@ bool is_dry_runs_list(const std::string& path) {
   }
 }
 
+// In any form that a real run would replace: ours, Google Benchmark's, a plan or an export.
+bool holds_results(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(path, ignored) || std::filesystem::is_empty(path, ignored))
+    return false;
+  const FileKind kind = kind_of_file(path);
+  return kind == FileKind::kReport || (kind == FileKind::kResults && !is_dry_runs_list(path));
+}
+
 }  // namespace
 
 Warn warn_on(std::ostream& log) {
@@ -122,9 +131,7 @@ bool RunOutputs::publish(const Report& report, const std::string& epilogue) cons
 }
 
 RunSpec sparing_results(RunSpec options, const Warn& warn) {
-  std::error_code ignored;
-  if (options.is_dry && options.is_resumable() && std::filesystem::exists(options.json, ignored) &&
-      kind_of_file(options.json) == FileKind::kResults && !is_dry_runs_list(options.json)) {
+  if (options.is_dry && options.is_resumable() && holds_results(options.json)) {
     warn(fmt::format("--json: {} holds results, so --dry-run leaves it alone", options.json));
     options.json.clear();
   }

@@ -168,6 +168,7 @@ TEST_F(OutputFile, IsKnownByItsContents) {
   const std::vector<std::pair<std::string, FileKind>> cases = {
       {"", kReport},
       {"placeholder\n", kReport},
+      {"1,2,3\n", kLog},
       {"{\n\"schema_version\": 1, \"runs\": [{\"results\": 3}]}\n", kReport},
       {"{\n\"schema_version\": 1, \"traces\": [" + blank + "]}", kReport},
       {"{\n\"schema_version\": 1, \"sweep\": {" + blank + "}, \"results\": []}", kResults},

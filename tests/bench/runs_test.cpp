@@ -104,6 +104,11 @@ TEST(DryRun, LeavesResultsAloneButReplacesItsOwnList) {
     EXPECT_EQ(read_json(dir / "list.json").at("results"),
               Command(line + " --dry-run --json -").results());
   }
+
+  ASSERT_EQ(Command(kTinyBench, {"--benchmark_out=" + (dir / "google.json")}).status, 0);
+  const std::string cases = read_file(dir / "google.json");
+  EXPECT_EQ(Command(replay + "--dry-run", {"--json", dir / "google.json"}).status, 0);
+  EXPECT_EQ(read_file(dir / "google.json"), cases);
 }
 
 // A pass over each batch of each epoch would be 2 x 10^11 steps.
