@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "bench/run/google_benchmark.h"
 #include "bench/run/prefetch_loop.h"
 #include "tests/support/command.h"
 
@@ -66,6 +67,24 @@ TEST(GoogleBenchmark, AFileMayHaveItsConsoleFormatBesideOurTables) {
   ASSERT_EQ(run.status, 0) << run.log;
   EXPECT_THAT(run.out, HasSubstr("us/batch"));
   EXPECT_THAT(read_file(dir / "report.txt"), HasSubstr(kHostCase));
+}
+
+TEST(GoogleBenchmark, AFailureIsAnErrorAndAGpusTimeNamesItsGpu) {
+  const bench::Report report = {
+      .context = {.gpu = "NVIDIA H100"},
+      .results = {{.name = "wrong",
+                   .backend = "cuda",
+                   .time = bench::Timing{{1, 2}},
+                   .error = "bad output"},
+                  {.name = "right", .backend = "cuda", .time = bench::Timing{{7}}}}};
+  std::ostringstream out;
+  bench::write_cases(report, bench::GoogleBenchmarkSpec::Format::kJson, out);
+  const Json rows = Json::parse(out.str()).at("benchmarks");
+  ASSERT_EQ(rows.size(), 2);
+  EXPECT_EQ(rows[0].at("error_message"), "bad output");
+  EXPECT_EQ(rows[1].at("name"), "right/backend:cuda");
+  EXPECT_EQ(rows[1].at("label"), "NVIDIA H100 (cuda)");
+  EXPECT_NEAR(rows[1].at("real_time"), 7, 1e-6);
 }
 
 TEST(GoogleBenchmark, WhatCannotWorkIsRefused) {
