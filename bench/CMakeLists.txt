@@ -78,13 +78,8 @@ embcache_bench_part(embcache_run
   run/trace_trial.cpp
   run/trial.cpp)
 
-embcache_bench_part(embcache_suites
-  suites/cache.cpp
-  suites/cache_inputs.cpp
-  suites/reference.cpp
-  suites/sparse_ops.cpp
-  suites/stages.cpp
-  suites/step.cpp)
+file(GLOB suites CONFIGURE_DEPENDS suites/*.cpp)
+embcache_bench_part(embcache_suites ${suites})
 
 embcache_bench_part(embcache_plan_replays
   plan/cache_replay.cpp
@@ -117,22 +112,9 @@ embcache_bench_part(embcache_doctor UNTIMED
   doctor/diagnosis.cpp
   doctor/host_survey.cpp)
 
-embcache_bench_part(embcache_command_line UNTIMED
-  cli/cli.cpp
-  cli/compare.cpp
-  cli/dashboard.cpp
-  cli/doctor.cpp
-  cli/export.cpp
-  cli/fbgemm.cpp
-  cli/history.cpp
-  cli/merge.cpp
-  cli/outputs.cpp
-  cli/plan.cpp
-  cli/policies.cpp
-  cli/suite_file.cpp
-  cli/sweeps.cpp
-  cli/trace.cpp
-  cli/workload.cpp)
+file(GLOB commands CONFIGURE_DEPENDS cli/*.cpp)
+list(FILTER commands EXCLUDE REGEX "/main\\.cpp$")
+embcache_bench_part(embcache_command_line UNTIMED ${commands})
 
 embcache_bench_part(embcache_results UNTIMED
   results/differences.cpp

@@ -50,6 +50,20 @@ ExitStatus dispatch(std::span<const std::string> words, std::ostream& out, std::
 
 }  // namespace
 
+// Each is in the file of its name.
+Command plan_command();
+Command policies_command();
+Command workload_command();
+Command trace_command();
+Command suite_file_command();
+Command merge_command();
+Command compare_command();
+Command export_command();
+Command history_command();
+Command dashboard_command();
+Command fbgemm_command();
+Command doctor_command();
+
 std::vector<Command> all_commands() {
   using enum Suite::Measure;
   return {

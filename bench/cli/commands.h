@@ -52,18 +52,6 @@ bool succeeds_or_throws(Words words, std::ostream& out, std::ostream& log) {
 
 Command sweep_command(const std::string& name, const std::string& summary,
                       const std::string& example, const Suite& suite);
-Command plan_command();
-Command policies_command();
-Command workload_command();
-Command trace_command();
-Command suite_file_command();
-Command merge_command();
-Command compare_command();
-Command export_command();
-Command history_command();
-Command dashboard_command();
-Command fbgemm_command();
-Command doctor_command();
 
 // In the order of the overview.
 std::vector<Command> all_commands();

@@ -14,9 +14,8 @@ namespace {
 constexpr const char* kDoctorSummary = "Check the GPU, driver, CUPTI and CPU, and say what to fix";
 
 Parameters doctor_parameters() {
-  return {{"json", Kind::kText, "", "Write the checks to this file; - is standard output"},
-          {"seed", Kind::kInteger, "", "Taken by every command; no effect here"},
-          {"threads", Kind::kInteger, "", "Taken by every command; no effect here"}};
+  return with_idle_flags(
+      {{"json", Kind::kText, "", "Write the checks to this file; - is standard output"}});
 }
 
 const char* name_of_status(doctor::Status status) {

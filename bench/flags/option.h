@@ -71,7 +71,8 @@ Option<Spec> in_bytes(Option<Spec> option) {
 
 // One of the values in a NameTable, which must outlive it.
 template <typename Spec, typename T, typename Table>
-Option<Spec> choice(const char* name, T Spec::*member, const Table& names, std::string help) {
+Option<Spec> choice(const char* name, T Spec::*member, const Table& names,
+                    const std::string& help) {
   const auto get = [member, &names](const Spec& spec) -> std::optional<Value> {
     for (const auto& entry : names.entries) {
       if (spec.*member == entry.value) return std::string(entry.name);
@@ -81,7 +82,7 @@ Option<Spec> choice(const char* name, T Spec::*member, const Table& names, std::
   return {{.name = name,
            .kind = Kind::kChoice,
            .fallback = as_default(get(Spec())),
-           .help = std::move(help),
+           .help = help,
            .choices = names.all()},
           [member, &names](Spec& spec, const Value& value) {
             spec.*member = names[std::get<std::string>(value)];
