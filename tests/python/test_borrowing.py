@@ -129,7 +129,11 @@ def test_the_gil_is_released():
     assert lets_another_thread_run(lambda: embcache.group_index_select_dim0([values], [indices]))
 
 
-@pytest.mark.parametrize("command", [_core.replay, _core.plan])
+def plan_without_a_page(spool, options):
+    return _core.plan(spool, options, b"")
+
+
+@pytest.mark.parametrize("command", [_core.replay, plan_without_a_page])
 def test_the_gil_is_released_by_a_command(command):
     options = [("num_tables", b"1"), ("policy", b"lru"), ("cache_sets", b"1")]
     spools = [_core.BatchSpool(options) for _ in range(20)]
