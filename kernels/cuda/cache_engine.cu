@@ -30,7 +30,7 @@ std::int64_t copy_blocks_for(const CacheSetup& setup, const ResidentGrid& grid) 
   const TablesView& tables = setup.tables;
   const std::int64_t narrowest_row = column_offset(tables.format.dtype, tables.min_cached_dim);
   const std::int64_t pieces = kLinkBytes * pieces_per_slot(tables, setup.cached) / narrowest_row;
-  return std::min(pieces / (kBlockThreads * kLoadsInFlight), grid.most_blocks(1));
+  return std::min(pieces / kBlockThreads / kLoadsInFlight, grid.most_blocks(1));
 }
 
 Search search_for(Policy policy, bool has_fingerprints) {

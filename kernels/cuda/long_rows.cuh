@@ -48,7 +48,7 @@ struct SliceList {
     return is_hot ? kNarrowQuads : kWideQuads;
   }
   static EMBCACHE_HOST_DEVICE int slices_of(int dim, bool is_hot) {
-    return static_cast<int>(ceil_div(dim, quads_for(is_hot) * kQuadColumns));
+    return static_cast<int>(ceil_div(ceil_div(dim, kQuadColumns), quads_for(is_hot)));
   }
 
   // A bound on the slices of `terms` over `rows` of at most `dim` columns.

@@ -11,7 +11,7 @@ namespace embcache::detail::cuda {
 inline constexpr int kChunkWords = kChunkBytes / 4;
 
 EMBCACHE_HOST_DEVICE int chunks_of_codes(DType dtype, int dim) {
-  return static_cast<int>(ceil_div(dim, kChunkWords * dim_step(dtype)));
+  return static_cast<int>(ceil_div(dim / dim_step(dtype), kChunkWords));
 }
 
 // A code in the third byte of an fp32 is code * 2^-133, with no conversion. An fp16 scale has room

@@ -77,7 +77,7 @@ TEST_P(Prefetch, StagedSlotsFollowTheKeysHoweverManyThereAre) {
     CacheRig rig(device(), {.tables = {{kRows, 1}}, .has_weights = false},
                  {.policy = Policy::kAdaptive,
                   .sets = count / 500,
-                  .max_indices = 2 * count,
+                  .max_indices = 2L * count,
                   .max_staging_bytes = cap});
     rig.expect_batch_matches_model({{rows}});
     EXPECT_GT(rig.cache.counters().traffic.rows_staged, cap ? count / 30 : count / 10 * 9);

@@ -195,7 +195,7 @@ TEST_F(Sectors, UnalignedRowsAreWrittenBackWithoutGaps) {
                                    {DType::kFp16, 252},
                                    {DType::kFp16, 254}}) {
     for (const DType cached : {dtype, DType::kBf16}) {
-      const Tables tables(kExecutor, {.tables = {{2 * kDirty, dim}}, .dtype = dtype});
+      const Tables tables(kExecutor, {.tables = {{2L * kDirty, dim}}, .dtype = dtype});
       Cache cache(tables,
                   {.max_indices = kDirty, .dtype = cached, .write_back = WriteBack::kNearest});
       Optimizer optimizer(tables, {.max_indices = kDirty});
